@@ -1,0 +1,155 @@
+"""The plain evaluators. They import no encoder, so replaying an input checks the encodings."""
+
+import numpy as np
+
+from forest_encodings import floats
+from forest_encodings.arrays import Array, Floats, Ints
+from forest_encodings.forest import LEAF, Forest, Trees
+from forest_encodings.kernel import kernel
+from forest_encodings.network import Activation, Layer, Network
+from forest_encodings.readout import Readout, Votes
+
+Model = Forest | Network
+
+# Enough rows to keep a tree in cache while they pass through it.
+_ROWS_AT_ONCE = 4096
+
+
+def predict(model: Model, rows: Floats) -> Array:
+    """The label of each row, or a regressor's value."""
+    readout = model.readout
+    table = scores(model, rows)
+    return table[:, 0] if readout.classes is None else readout.classes[winners(readout, table)]
+
+
+def scores(model: Model, rows: Floats) -> Floats:
+    """A row of scores per input, as executed in order. A skipped class scores -inf."""
+    readout = model.readout
+    sums = np.tile(readout.start.astype(readout.dtype), (len(rows), 1))
+    voted = np.zeros(sums.shape, np.bool_)
+    for first in range(0, len(rows), _ROWS_AT_ONCE):
+        part = slice(first, first + _ROWS_AT_ONCE)
+        if isinstance(model, Forest):
+            block = _cast(rows[part], model.accepts.dtype)
+            _add_trees(model.trees, model.votes, block, sums[part], voted[part])
+        else:
+            layers = model.first, model.second, model.activation
+            _add_units(*layers, model.votes, network_inputs(model, rows[part]), sums[part])
+    with np.errstate(all="ignore"):
+        sums = sums / sums.dtype.type(readout.divisor) + readout.offset.astype(readout.dtype)
+    return np.where(voted | (not readout.skips_absent), sums, -np.inf).astype(np.float64)
+
+
+def winners(readout: Readout, table: Floats) -> Ints:
+    """The position in `readout.classes` that each row of scores picks."""
+    if readout.cut is not None:
+        return (table[:, 0] >= readout.cut).astype(np.int64)
+    return np.asarray(table.argmax(axis=1))
+
+
+def leads(readout: Readout, table: Floats) -> Floats:
+    """How far the top score is ahead of the next, or the one score from its cut."""
+    if readout.cut is not None:
+        return np.abs(table[:, 0] - readout.cut)
+    if table.shape[1] == 1:
+        return np.full(len(table), np.inf)
+    top = np.partition(table, -2, axis=1)
+    with np.errstate(invalid="ignore"):
+        return np.asarray(top[:, -1] - top[:, -2])
+
+
+def reached_leaves(forest: Forest, rows: Floats) -> Ints:
+    """The leaf of each tree (columns) for each row."""
+    return _reached_leaves(forest.trees, _cast(rows, forest.accepts.dtype))
+
+
+def network_inputs(network: Network, rows: Floats) -> Floats:
+    """What the first layer reads: the cast features, then the mask if there is one."""
+    cast = _cast(rows, network.cast)
+    if not network.masked:
+        return cast
+    return np.hstack([np.where(np.isnan(cast), 0.0, cast), np.isnan(cast)])
+
+
+def unit_values(network: Network, row: Floats) -> tuple[Floats, Floats]:
+    """Both hidden layers on one input."""
+    first, second = np.empty(len(network.first.bias)), np.empty(len(network.second.bias))
+    _run_layer(network.first, network.activation, network_inputs(network, row[None])[0], first)
+    _run_layer(network.second, network.activation, first, second)
+    return first, second
+
+
+def _cast(rows: Floats, dtype: floats.FloatType) -> Floats:
+    return np.ascontiguousarray(floats.nearest(rows, dtype))
+
+
+@kernel
+def goes_left(trees: Trees, node: int, value: float) -> bool:
+    if np.isnan(value):
+        return bool(trees.nan_left[node])
+    left = True
+    for entry in range(trees.cut_start[node], trees.cut_start[node + 1]):
+        left ^= trees.cuts[entry] < value
+    return left
+
+
+@kernel
+def _leaf(trees: Trees, tree: int, rows: Floats, row: int) -> int:
+    node: int = trees.root[tree]
+    while trees.feature[node] != LEAF:
+        left = goes_left(trees, node, rows[row, trees.feature[node]])
+        node = node + 1 if left else trees.right[node]
+    return node
+
+
+@kernel
+def _reached_leaves(trees: Trees, rows: Floats) -> Ints:
+    leaves = np.empty((len(rows), len(trees.root) - 1), np.int64)
+    for tree in range(leaves.shape[1]):
+        for row in range(len(rows)):
+            leaves[row, tree] = _leaf(trees, tree, rows, row)
+    return leaves
+
+
+@kernel
+def _add_trees(trees: Trees, votes: Votes, rows: Floats, sums: Floats, voted: Array) -> None:
+    for tree in range(len(trees.root) - 1):
+        for row in range(len(rows)):
+            leaf = _leaf(trees, tree, rows, row)
+            for entry in range(votes.start[leaf], votes.start[leaf + 1]):
+                sums[row, votes.score[entry]] += sums.dtype.type(votes.value[entry])
+                voted[row, votes.score[entry]] = True
+
+
+@kernel
+def activate(activation: Activation, z: float) -> float:
+    piece = 0
+    while piece < len(activation.breakpoints) and activation.breakpoints[piece] <= z:
+        piece += 1
+    if activation.slope[piece] == 0:
+        return float(activation.intercept[piece])
+    return float(activation.slope[piece] * z + activation.intercept[piece])
+
+
+@kernel
+def _run_layer(layer: Layer, activation: Activation, below: Floats, units: Floats) -> None:
+    for unit in range(len(units)):
+        z = layer.bias[unit]
+        for entry in range(layer.start[unit], layer.start[unit + 1]):
+            z += layer.weight[entry] * below[layer.source[entry]]
+        units[unit] = activate(activation, z)
+
+
+@kernel
+def _add_units(
+    first: Layer, second: Layer, activation: Activation, votes: Votes, rows: Floats, sums: Floats
+) -> None:
+    tests, units = np.empty(len(first.bias)), np.empty(len(second.bias))
+    for row in range(len(rows)):
+        _run_layer(first, activation, rows[row], tests)
+        _run_layer(second, activation, tests, units)
+        for unit in range(len(units)):
+            if units[unit] != 0:
+                for entry in range(votes.start[unit], votes.start[unit + 1]):
+                    vote = sums.dtype.type(votes.value[entry] * units[unit])
+                    sums[row, votes.score[entry]] += vote

@@ -1,0 +1,16 @@
+"""Saving matplotlib figures, without a display or pyplot's global state."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from verifier.support.files import PathLike, writing
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+PICTURE_SUFFIXES = (".png", ".svg", ".pdf")
+
+
+def save_figure(figure: "Figure", path: PathLike) -> None:
+    with writing(path) as file:
+        figure.savefig(file, format=Path(path).suffix[1:].lower(), dpi=130, bbox_inches="tight")

@@ -1,0 +1,164 @@
+"""Tables of rows, and matching their columns to a model's features."""
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from forest_encodings.arrays import Array, Floats
+from forest_encodings.errors import InputError
+from verifier.support.files import reading
+
+_LABEL_NAMES = frozenset({"label", "labels", "target", "class", "y"})
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    #: The file's name, or what else errors should call the table.
+    origin: str
+    columns: tuple[Array, ...]
+    names: tuple[str, ...] | None
+
+    def split_off(self, column: str | int) -> tuple[Self, Array]:
+        """The table without one column (a name, or a position if there is no header), and it."""
+        if self.names is not None and not isinstance(column, int):
+            (position,) = positions_of([column], self.names, self.origin)
+        elif str(column).removeprefix("-").isdigit():
+            position = int(column)
+        else:
+            raise InputError(f"{self.origin} has no header; give {column!r} as a column number")
+        if not -len(self.columns) <= position < len(self.columns):
+            raise InputError(f"{self.origin} has no column {column}; count from 0")
+        others = [i for i in range(len(self.columns)) if i != position % len(self.columns)]
+        return self._select(others), self.columns[position]
+
+    def for_model(self, n_features: int, feature_names: Sequence[str] | None) -> Self:
+        """The model's features in its order. One extra column, the label, is dropped."""
+        if self.names is not None and feature_names is not None:
+            return self._select(positions_of(feature_names, self.names, self.origin))
+        if len(self.columns) == n_features + 1:
+            return self.split_off(self._label_position())[0]
+        if len(self.columns) != n_features:
+            raise InputError(
+                f"{self.origin} has {len(self.columns)} columns, but the model takes {n_features} "
+                "features; give one column per feature, and at most one for the label"
+            )
+        return self
+
+    def numbers(self) -> Floats:
+        """All columns as float64, with NaN for empty cells."""
+        rows = np.empty((len(self.columns[0]) if self.columns else 0, len(self.columns)))
+        for position, column in enumerate(self.columns):
+            try:
+                rows[:, position] = column
+            except (TypeError, ValueError):
+                row = next(i for i, cell in enumerate(column) if not is_number(cell))
+                raise InputError(
+                    f"{self.origin}: row {row + 1}, column {self.name_of(position)} holds "
+                    f"{column[row]!r}; features must be numbers"
+                ) from None
+        return rows
+
+    def name_of(self, position: int) -> str:
+        return repr(self.names[position]) if self.names else str(position)
+
+    def _select(self, positions: Sequence[int]) -> Self:
+        names = self.names and tuple(self.names[i] for i in positions)
+        return replace(self, columns=tuple(self.columns[i] for i in positions), names=names)
+
+    def _label_position(self) -> int:
+        named = [i for i, name in enumerate(self.names or ()) if _folded(name) in _LABEL_NAMES]
+        worded = [i for i, column in enumerate(self.columns) if not is_number(column[0])]
+        for candidates in (named, worded):
+            if len(candidates) == 1:
+                return candidates[0]
+        ends = [i for i in (0, -1) if _looks_like_labels(self.columns[i])]
+        if len(ends) == 1:
+            return ends[0]
+        raise InputError(
+            f"{self.origin} has one column more than the model has features, and it is not clear "
+            "which; name the label column 'label', or remove it"
+        )
+
+
+def read_table(data: Any, what: str = "the data") -> Table:
+    """A table from a CSV or .npy path, a data frame, or anything that numpy takes as a matrix."""
+    if isinstance(data, str | os.PathLike):
+        with reading(data, "a table"):
+            if Path(data).suffix.lower() == ".npy":
+                content = np.load(data, allow_pickle=False)
+            else:
+                from verifier.tables.csv_file import read_csv
+
+                content = read_csv(Path(data))
+        return read_table(content, str(data))
+    table = _from_frame(data, what) if hasattr(data, "columns") else _from_matrix(data, what)
+    if not table.columns or len(table.columns[0]) == 0:
+        raise InputError(f"{what} is empty; give at least one row")
+    return table
+
+
+def positions_of(wanted: Sequence[str], names: Sequence[str], origin: str) -> list[int]:
+    """Where each wanted name stands. Failing an exact match, case and spacing are ignored."""
+    keys = [(False, name) for name in names] + [(True, _folded(name)) for name in names]
+    count, place = Counter(keys), {key: i % len(names) for i, key in enumerate(keys)}
+    found: dict[int, str] = {}
+    for name in wanted:
+        key = (False, name) if (False, name) in place else (True, _folded(name))
+        if key not in place:
+            shown = ", ".join(map(repr, names[:5])) + ", ..." * (len(names) > 5)
+            raise InputError(f"{origin}: {name!r} is not among {shown}; check the names")
+        if count[key] > 1 or place[key] in found:
+            raise InputError(f"{origin}: the name {name!r} is ambiguous; make the names distinct")
+        found[place[key]] = name
+    return list(found)
+
+
+def is_number(cell: Any) -> bool:
+    try:
+        float(cell)
+    except (TypeError, ValueError):
+        return False
+    return True
+
+
+def _folded(name: str) -> str:
+    return " ".join(name.replace("_", " ").split()).casefold()
+
+
+def _looks_like_labels(column: Array) -> bool:
+    """Whole numbers, few of them distinct."""
+    if column.dtype.kind not in "biuf" or np.any(column != np.floor(column)):
+        return False
+    return len(np.unique(column)) <= max(2, len(column) // 2)
+
+
+def _from_frame(frame: Any, origin: str) -> Table:
+    columns = []
+    for _, series in frame.items():
+        if series.dtype == "category" and series.cat.categories.dtype.kind not in "biuf":
+            series = series.astype(object)
+        columns.append(series.to_numpy(na_value=np.nan) if series.hasnans else series.to_numpy())
+    named = any(isinstance(name, str) for name in frame.columns)
+    return Table(origin, tuple(columns), tuple(map(str, frame.columns)) if named else None)
+
+
+def _from_matrix(data: Any, origin: str) -> Table:
+    if hasattr(data, "toarray"):
+        raise InputError(f"{origin} is sparse, which libraries read differently; call .toarray()")
+    try:
+        matrix = np.asarray(data)
+    except ValueError as error:
+        raise InputError(f"{origin} has rows of different lengths; make them equal") from error
+    if matrix.size == 0:
+        return Table(origin, (), None)
+    if matrix.ndim != 2 or matrix.dtype.kind not in "biufOU":
+        raise InputError(
+            f"{origin} has shape {matrix.shape} and type {matrix.dtype}; "
+            "give real numbers, one row per input"
+        )
+    return Table(origin, tuple(matrix.T), None)
