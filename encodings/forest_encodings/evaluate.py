@@ -37,7 +37,7 @@ def scores(model: Model, rows: Floats) -> Floats:
             _add_units(*layers, model.votes, network_inputs(model, rows[part]), sums[part])
     with np.errstate(all="ignore"):
         sums = sums / sums.dtype.type(readout.divisor) + readout.offset.astype(readout.dtype)
-    return np.where(voted | (not readout.skips_absent), sums, -np.inf).astype(np.float64)
+    return np.asarray(np.where(voted | (not readout.skips_absent), sums, -np.inf), np.float64)
 
 
 def winners(readout: Readout, table: Floats) -> Ints:
