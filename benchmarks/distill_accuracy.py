@@ -1,0 +1,42 @@
+"""The default method on the paper's MNIST folds. Its settings were chosen on the first fold."""
+
+import click
+import numpy as np
+
+from distill_mnist import folds_option, mnist_folds, mnist_option, percent_interval
+from measure import print_table
+from verifier import distill
+
+
+def table_rows(folds):
+    for max_nodes in (1000, 5233):
+        results = [
+            distill(
+                fold.forest,
+                fold.rows,
+                max_nodes=max_nodes,
+                test=fold.test_rows,
+                test_target=fold.test_labels,
+                prove_leaves=False,
+            )
+            for fold in folds
+        ]
+        yield (
+            f"{max(result.nodes for result in results):,}",
+            percent_interval([result.accuracy for result in results]),
+            ", ".join(f"{100 * result.accuracy:.1f}" for result in results),
+            percent_interval([result.fidelity for result in results]),
+            f"{100 * np.mean([result.held_out.teacher_accuracy for result in results]):.1f}",
+        )
+
+
+@click.command(help=__doc__)
+@mnist_option
+@folds_option
+def main(mnist, folds):
+    header = ["Nodes", "Accuracy, %", "By fold", "Fidelity, %", "The forest's accuracy, %"]
+    print_table("The default method on MNIST", header, table_rows(list(mnist_folds(mnist, folds))))
+
+
+if __name__ == "__main__":
+    main()

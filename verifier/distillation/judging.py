@@ -1,0 +1,46 @@
+"""How far a fitted tree can be trusted: on held-out rows, and leaf by leaf on every input."""
+
+from typing import Any
+
+import numpy as np
+
+from forest_encodings.domain import Domain
+from verifier.distillation.data import Data
+from verifier.distillation.fitting import Fitted
+from verifier.distillation.result import HeldOut, LeafCheck
+from verifier.distillation.teacher import Teacher
+from verifier.support.deadline import Deadline
+
+_CURVE_POINTS = 24
+
+
+def measure(teacher: Teacher, fitted: Fitted, held: Data, teacher_saw_rows: bool) -> HeldOut:
+    wanted, given = teacher.label(held.rows), fitted.tree.label(held.rows)
+    sizes = np.geomspace(1, len(fitted.prunings.errors), _CURVE_POINTS).round().astype(int)
+    trees = [*map(fitted.prunings.best, np.unique(sizes).tolist()), fitted.tree]
+    curve = {tree.n_nodes: float(np.mean(tree.label(held.rows) == wanted)) for tree in trees}
+    return HeldOut(
+        rows=len(held.rows),
+        fidelity=float(np.mean(given == wanted)),
+        accuracy=None if held.truth is None else float(np.mean(given == held.truth)),
+        teacher_accuracy=None if held.truth is None else float(np.mean(wanted == held.truth)),
+        teacher_saw_rows=teacher_saw_rows,
+        curve=tuple(sorted(curve.items())),
+    )
+
+
+def check_each_leaf(
+    teacher: Teacher, estimator: Any, domain: Domain, deadline: Deadline
+) -> tuple[LeafCheck, ...]:
+    from verifier.equivalence.leaves import check_leaves
+
+    tree = Teacher(estimator).forest
+    outcomes = check_leaves(teacher.source, tree, domain, deadline)
+    refuted = [outcome.input for outcome in outcomes if outcome.verdict == "different"]
+    labels = iter(teacher.source.predict(np.array(refuted, np.float32)).tolist() if refuted else ())
+    return tuple(
+        LeafCheck(node, outcome.verdict, tuple(map(float, outcome.input)), next(labels))
+        if outcome.verdict == "different"
+        else LeafCheck(node, outcome.verdict)
+        for node, outcome in zip(tree.node_id[tree.leaves].tolist(), outcomes, strict=True)
+    )
