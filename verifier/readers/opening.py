@@ -3,6 +3,8 @@
 import json
 import os
 import zipfile
+from dataclasses import replace
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any, Literal
@@ -10,44 +12,62 @@ from typing import Any, Literal
 from forest_encodings.errors import InputError
 from forest_encodings.forest import Forest
 from forest_encodings.network import Network
+from verifier.readers.limits import MAX_BYTES
+from verifier.readers.saved import SavedLightGBM, SavedXGBoost
 from verifier.readers.source import Source, own_source
-from verifier.support.extras import require
 from verifier.support.files import reading
 
 Vote = Literal["soft", "hard"]
 
 _ONNX_START = b"\x08"  # protobuf's tag for the first field, ir_version
+_UBJSON_START = b"{L"
+_UTF8_MARK = b"\xef\xbb\xbf"
 
 
 def open_model(model: Any, vote: Vote = "soft") -> Source:
     """Open a path or a live model. `vote="hard"` changes only forests that average their trees."""
     if vote not in ("soft", "hard"):
         raise InputError(f"vote is {vote!r}; choose 'soft' or 'hard'")
-    if isinstance(model, str | os.PathLike):
-        with reading(model, "a model"):
-            return _open_object(_load(Path(model)), vote)
-    return _open_object(model, vote)
+    if not isinstance(model, str | os.PathLike):
+        return _open_object(model, vote)
+    # Some damage shows only when the model's own library runs it.
+    naming_file = reading(model, "a model")
+    source = naming_file(lambda: _open_object(_load(Path(model)), vote))()
+    return replace(source, read=naming_file(source.read), predict=naming_file(source.predict))
 
 
 def _load(path: Path) -> Any:
     with path.open("rb") as file:
-        start = file.read(64)
+        start = file.read(4096)
+    if not start:
+        raise InputError("the file is empty; save the model again")
+    _check_bytes(path.stat().st_size)
     if start.startswith(b"PK"):
         return _load_zip(path)
     if start.startswith(_ONNX_START):
-        return require("onnx", "onnx").load_model_from_string(path.read_bytes())
-    if start.lstrip().startswith(b"{"):
-        document = json.loads(path.read_bytes())
-        if document.get("format") == "forest-verifier/forest":
-            return import_module("verifier.readers.forest_json").read_forest(document)
+        from verifier.readers.onnx.protobuf import parse_model
+
+        return parse_model(path.read_bytes())
+    if start.startswith(_UBJSON_START):
+        return SavedXGBoost(path.read_bytes())
+    if start.removeprefix(_UTF8_MARK).lstrip().startswith(b"{"):
+        return _load_json(path.read_bytes())
+    if start.startswith((b"tree\n", b"tree\r\n")):
+        return SavedLightGBM(path.read_bytes().decode())
     from verifier.readers.pickles import load_pickle
 
     return load_pickle(path)
 
 
+def _check_bytes(size: int) -> None:
+    if size > MAX_BYTES:
+        raise InputError(f"it holds {size:,} bytes; at most {MAX_BYTES:,} are supported")
+
+
 def _load_zip(path: Path) -> Any:
     with zipfile.ZipFile(path) as archive:
         members = archive.namelist()
+        _check_bytes(sum(member.file_size for member in archive.infolist()))
     if "format.npy" in members:
         return import_module("verifier.networks.npz_file").load_network(path)
     if "schema.json" in members:
@@ -57,16 +77,46 @@ def _load_zip(path: Path) -> Any:
     raise InputError("this archive is neither a saved network nor a skops file; see docs/models.md")
 
 
+def _load_json(data: bytes) -> Any:
+    document = json.loads(data)
+    if document.get("format") == "forest-verifier/forest":
+        return import_module("verifier.readers.forest_json").read_forest(document)
+    if "learner" in document:
+        return SavedXGBoost(data)
+    raise InputError(
+        "this JSON is neither a saved forest nor an XGBoost model; write it with save_model"
+    )
+
+
 def _open_object(model: Any, vote: Vote) -> Source:
+    """Libraries are told by a type's module, so a user's subclass is refused: it may predict
+    differently."""
     if isinstance(model, Source):
         return model
     if isinstance(model, Forest | Network):
         return own_source(model)
-    if type(model).__module__.startswith("sklearn."):
+    library = type(model).__module__.partition(".")[0]
+    if library == "sklearn":
         from verifier.readers.scikit_learn import open_estimator
 
-        return open_estimator(model, hard=vote == "hard")
-    if type(model).__name__ == "ModelProto" and model.producer_name == "forest-verifier":
+        return open_estimator(model, partial(_open_object, vote=vote), hard=vote == "hard")
+    if library == "xgboost" or isinstance(model, SavedXGBoost):
+        from verifier.readers.xgboost.model import open_xgboost
+
+        return open_xgboost(model)
+    if library == "lightgbm" or isinstance(model, SavedLightGBM):
+        from verifier.readers.lightgbm.model import open_lightgbm
+
+        return open_lightgbm(model)
+    if type(model).__name__ == "ModelProto":
+        return _open_onnx(model)
+    raise InputError(f"{type(model).__name__} is not a supported model; see docs/models.md")
+
+
+def _open_onnx(model: Any) -> Source:
+    if model.producer_name == "forest-verifier":
         source: Source = import_module("verifier.networks.onnx_file").open_exported(model)
         return source
-    raise InputError(f"{type(model).__name__} is not a supported model; see docs/models.md")
+    from verifier.readers.onnx.graph import open_graph
+
+    return open_graph(model)

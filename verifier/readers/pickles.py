@@ -4,33 +4,84 @@ A pickle can call any function that it names, so only the names below resolve. E
 data from its arguments.
 """
 
+import pickle
 import warnings
 from pathlib import Path
-from typing import Any
+from types import FunctionType
+from typing import Any, ClassVar
 
 from joblib.numpy_pickle import NumpyUnpickler
 from joblib.numpy_pickle_utils import _validate_fileobject_and_memmap
 
 from forest_encodings.errors import InputError
+from verifier.readers.saved import SavedLightGBM, SavedXGBoost
 from verifier.support.extras import require
+from verifier.support.text import printable
 
+_LOSSES = (
+    "AbsoluteError ExponentialLoss HalfBinomialLoss HalfGammaLoss HalfMultinomialLoss "
+    "HalfPoissonLoss HalfSquaredError HuberLoss PinballLoss"
+)
+_COMPILED_LOSSES = " ".join(f"Cy{loss} __pyx_unpickle_Cy{loss}" for loss in _LOSSES.split())
+_HISTOGRAM = "sklearn.ensemble._hist_gradient_boosting"
 _ALLOWED = {
     "_codecs": "encode",
-    "builtins": "bytearray bytes dict frozenset list set slice tuple",
-    "collections": "OrderedDict",
+    "_loss": _COMPILED_LOSSES,
+    "builtins": "bool bytearray bytes dict float frozenset int list object set slice str tuple",
+    "collections": "OrderedDict defaultdict",
+    "functools": "partial",
     "joblib.numpy_pickle": "NumpyArrayWrapper",
-    "numpy": "dtype ndarray",
+    "lightgbm.sklearn": "LGBMClassifier LGBMRanker LGBMRegressor",
+    "numpy": "dtype float32 float64 ndarray",
     "numpy._core.multiarray": "_reconstruct scalar",
     "numpy._core.numeric": "_frombuffer",
     "numpy.random._mt19937": "MT19937",
     "numpy.random._pcg64": "PCG64",
     "numpy.random._pickle": "__bit_generator_ctor __generator_ctor __randomstate_ctor",
     "numpy.random.bit_generator": "SeedSequence __pyx_unpickle_SeedSequence",
+    "sklearn._loss._loss": _COMPILED_LOSSES,
+    "sklearn._loss.link": "HalfLogitLink IdentityLink Interval LogLink LogitLink MultinomialLogit",
+    "sklearn._loss.loss": _LOSSES,
+    "sklearn.compose._column_transformer": "ColumnTransformer make_column_selector",
+    "sklearn.dummy": "DummyClassifier DummyRegressor",
+    "sklearn.ensemble._bagging": "BaggingClassifier BaggingRegressor",
     "sklearn.ensemble._forest": "ExtraTreesClassifier ExtraTreesRegressor "
     "RandomForestClassifier RandomForestRegressor",
+    "sklearn.ensemble._gb": "GradientBoostingClassifier GradientBoostingRegressor",
+    f"{_HISTOGRAM}.binning": "_BinMapper",
+    f"{_HISTOGRAM}.gradient_boosting": "HistGradientBoostingClassifier "
+    "HistGradientBoostingRegressor",
+    f"{_HISTOGRAM}.predictor": "TreePredictor",
+    "sklearn.ensemble._weight_boosting": "AdaBoostClassifier AdaBoostRegressor",
+    "sklearn.feature_selection._from_model": "SelectFromModel",
+    "sklearn.feature_selection._rfe": "RFE RFECV",
+    "sklearn.feature_selection._sequential": "SequentialFeatureSelector",
+    "sklearn.feature_selection._univariate_selection": "GenericUnivariateSelect SelectFdr "
+    "SelectFpr SelectFwe SelectKBest SelectPercentile",
+    "sklearn.feature_selection._variance_threshold": "VarianceThreshold",
+    "sklearn.impute._base": "SimpleImputer",
+    "sklearn.pipeline": "Pipeline",
+    "sklearn.preprocessing._data": "MaxAbsScaler MinMaxScaler RobustScaler StandardScaler",
+    "sklearn.preprocessing._encoders": "OrdinalEncoder",
+    "sklearn.preprocessing._function_transformer": "FunctionTransformer",
+    "sklearn.preprocessing._label": "LabelEncoder",
     "sklearn.tree._classes": "DecisionTreeClassifier DecisionTreeRegressor "
     "ExtraTreeClassifier ExtraTreeRegressor",
     "sklearn.tree._tree": "Tree",
+    "sklearn.utils.validation": "check_array",
+    "xgboost.sklearn": "XGBClassifier XGBRFClassifier XGBRFRegressor XGBRanker XGBRegressor",
+}
+# Needed only in training. A pickle gets `_Unused` in their place.
+_TRAINING_ONLY = {
+    "sklearn.feature_selection._mutual_info": "mutual_info_classif mutual_info_regression",
+    "sklearn.feature_selection._univariate_selection": "chi2 f_classif f_regression r_regression",
+    "sklearn.metrics._classification": "accuracy_score",
+    "sklearn.metrics._scorer": "_PassthroughScorer _Scorer",
+    "xgboost.callback": "EarlyStopping EvaluationMonitor",
+}
+_BOOSTERS = {
+    ("xgboost.core", "Booster"): SavedXGBoost,
+    ("lightgbm.basic", "Booster"): SavedLightGBM,
 }
 _RENAMED = {
     "__builtin__": "builtins",
@@ -51,22 +102,51 @@ def load_pickle(path: Path) -> Any:
 def load_skops(path: Path) -> Any:
     skops = require("skops.io", "skops")
     names = skops.get_untrusted_types(file=path)
-    for name in names:
-        _check_allowed(*name.rsplit(".", 1))
+    for module, name in (dotted.rsplit(".", 1) for dotted in names):
+        if (module, name) in _BOOSTERS:
+            raise InputError("skops would load its Booster unchecked; use joblib or save_model")
+        if not _lists(_TRAINING_ONLY, module, name):
+            _check_allowed(module, name)
     with warnings.catch_warnings(action="ignore"):
         return skops.load(path, trusted=names)
 
 
+class _Unused:
+    pass
+
+
 class _AllowListUnpickler(NumpyUnpickler):  # type: ignore[misc]
+    dispatch: ClassVar[dict[int, Any]] = NumpyUnpickler.dispatch.copy()
+
     def find_class(self, module: str, name: str) -> Any:
         module = _RENAMED.get(module, module)
+        if (module, name) in _BOOSTERS:
+            return _BOOSTERS[module, name]
+        if _lists(_TRAINING_ONLY, module, name):
+            return _Unused
         _check_allowed(module, name)
+        library = module.partition(".")[0]
+        if library in ("xgboost", "lightgbm"):
+            require(library, library)
         return super().find_class(module, name)
+
+    def load_build(self) -> None:
+        if isinstance(self.stack[-2], type | FunctionType):
+            raise InputError(
+                "it would change a class or function of a library, so it was not loaded"
+            )
+        super().load_build()
+
+    dispatch[pickle.BUILD[0]] = load_build
+
+
+def _lists(names: dict[str, str], module: str, name: str) -> bool:
+    return name in names.get(module, "").split()
 
 
 def _check_allowed(module: str, name: str) -> None:
-    if name not in _ALLOWED.get(module, "").split():
+    if not _lists(_ALLOWED, module, name):
         raise InputError(
-            f"holds {module}.{name}, which is no part of a supported model, so it was not loaded; "
-            "see docs/models.md"
+            f"holds {printable(module)[:80]}.{printable(name)[:80]}, which is no part of a supported "
+            "model, so it was not loaded; see docs/models.md"
         )

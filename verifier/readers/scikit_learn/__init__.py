@@ -1,32 +1,40 @@
-"""scikit-learn estimators."""
+"""scikit-learn estimators. Each family's module is imported only when it is needed."""
 
+from collections.abc import Callable
 from typing import Any
 
-from sklearn import ensemble, tree
-
 from forest_encodings.errors import InputError
-from verifier.readers.scikit_learn.averaging import open_averaging
 from verifier.readers.source import Source
 
-# Exact types only: a subclass may predict differently.
-_AVERAGING = (
-    tree.DecisionTreeClassifier,
-    tree.DecisionTreeRegressor,
-    tree.ExtraTreeClassifier,
-    tree.ExtraTreeRegressor,
-    ensemble.RandomForestClassifier,
-    ensemble.RandomForestRegressor,
-    ensemble.ExtraTreesClassifier,
-    ensemble.ExtraTreesRegressor,
-)
+_AVERAGING = ("DecisionTree", "ExtraTree", "RandomForest", "ExtraTrees", "Bagging")
+_BOOSTING = ("AdaBoost", "GradientBoosting", "HistGradientBoosting")
+_FITTED = ("tree_", "estimators_", "_predictors")
 
 
-def open_estimator(estimator: Any, *, hard: bool) -> Source:
+def open_estimator(estimator: Any, open_step: Callable[[Any], Source], *, hard: bool) -> Source:
+    """`open_step` opens the model at the end of a pipeline, whatever its library."""
     name = type(estimator).__name__
-    if type(estimator) not in _AVERAGING:
+    if name == "Pipeline":
+        from verifier.readers.scikit_learn.pipelines import open_pipeline
+
+        return open_pipeline(estimator, open_step)
+    if name == "AdaBoostRegressor":
+        raise InputError(
+            "AdaBoostRegressor predicts a weighted median, not a sum of leaves; it is not supported"
+        )
+    family = name.removesuffix("Classifier").removesuffix("Regressor")
+    if family not in _AVERAGING + _BOOSTING:
         raise InputError(f"{name} is not a supported model; see docs/models.md")
-    if not hasattr(estimator, "n_outputs_"):
+    if not any(hasattr(estimator, attribute) for attribute in _FITTED):
         raise InputError(f"this {name} is not fitted; call fit before saving it")
-    if estimator.n_outputs_ != 1:
-        raise InputError(f"this {name} has several outputs; train one model per output")
-    return open_averaging(estimator, hard=hard)
+    if family in _AVERAGING:
+        from verifier.readers.scikit_learn.averaging import open_averaging
+
+        return open_averaging(estimator, hard=hard)
+    if family == "HistGradientBoosting":
+        from verifier.readers.scikit_learn.histogram import open_histogram_boosting
+
+        return open_histogram_boosting(estimator)
+    from verifier.readers.scikit_learn.boosting import open_adaboost, open_gradient_boosting
+
+    return (open_adaboost if family == "AdaBoost" else open_gradient_boosting)(estimator)

@@ -1,4 +1,4 @@
-"""Single trees, random forests and extra trees: the mean of the leaves, in tree order."""
+"""Single trees, forests and bagging: the mean of the leaves, in tree order."""
 
 from dataclasses import replace
 from functools import partial
@@ -6,64 +6,95 @@ from typing import Any
 
 import numpy as np
 
-from forest_encodings.arrays import Array, Floats, starts_of
-from forest_encodings.domain import Domain
+from forest_encodings.arrays import Array, Floats, Ints, starts_of
 from forest_encodings.errors import InputError
-from forest_encodings.forest import LEAF, make_forest
-from forest_encodings.readout import Readout, Votes
+from forest_encodings.forest import LEAF, Forest, Nodes
+from forest_encodings.readout import Readout
+from verifier.readers.limits import check_intact
 from verifier.readers.scikit_learn.trees import (
-    feature_names,
+    admitting_nan,
+    class_labels,
+    estimator_source,
+    float32_forest,
+    leaf_table,
+    member_trees,
     predict_quietly,
     stacked_nodes,
-    takes_nan,
+    stacked_votes,
 )
-from verifier.readers.source import Source, native_first
+from verifier.readers.source import Source
 
 
 def open_averaging(estimator: Any, *, hard: bool) -> Source:
+    if getattr(estimator, "n_outputs_", 1) != 1:
+        name = type(estimator).__name__
+        raise InputError(f"this {name} has several outputs; train one model per output")
     members = getattr(estimator, "estimators_", [estimator])
-    classes = getattr(estimator, "classes_", None)
+    trees, classes = member_trees(estimator, members), class_labels(estimator)
     hard = hard and classes is not None
     n_scores = 1 if classes is None else len(classes)
-    trees = [member.tree_ for member in members]
+    bagged = hasattr(estimator, "estimators_features_")
     nodes = stacked_nodes(trees)
+    if bagged:
+        nodes = _on_all_columns(estimator, nodes)
+    tables = (_leaves(member, n_scores, bagged and classes is not None, hard) for member in members)
     zeros = np.zeros(n_scores)
     readout = Readout(zeros, zeros, classes, divisor=1.0 if hard else float(len(trees)))
-    every = partial(Domain.every, estimator.n_features_in_, "float32")
-    votes = _leaf_votes(trees, n_scores, hard)
-    forest = make_forest(nodes, votes, readout, every(), feature_names(estimator))
-    forest = replace(forest, accepts=every(missing=takes_nan(members[0])))
-    count_votes = hard and len(members) > 1
-    return Source(
-        kind=type(estimator).__name__,
-        dtypes=native_first("float32"),
-        read=forest.before_cast,
-        predict=partial(_majority if count_votes else predict_quietly, estimator),
+    forest = float32_forest(estimator, nodes, stacked_votes(trees, tables), readout)
+    if bagged:
+        forest = _bagging_domain(estimator, admitting_nan(forest, estimator))
+    else:
+        width = estimator.n_features_in_
+        check_intact(all(m.n_features_in_ == width for m in members), "a tree has other features")
+        forest = admitting_nan(forest, members[0])
+    source = estimator_source(estimator, forest)
+    return replace(
+        source,
+        predict=partial(_majority, estimator) if hard and len(members) > 1 else source.predict,
         threaded=getattr(estimator, "n_jobs", None) not in (None, 1),
         hard_votes=hard,
     )
 
 
-def _leaf_votes(trees: list[Any], n_scores: int, hard: bool) -> Votes:
-    """Made tree by tree, since one dense table of many classes would dwarf the forest."""
-    sizes, scores, values = [], [], []
-    for tree in trees:
-        if tree.value.shape[1:] != (1, n_scores):
-            raise InputError("a tree's classes are not the model's; the model is damaged")
-        leaves = np.flatnonzero(tree.children_left == LEAF)
-        table = tree.value[leaves, 0]
-        if hard:
-            table = (table.argmax(axis=1)[:, None] == np.arange(n_scores)).astype(float)
-        row, score = np.nonzero(table)
-        sizes.append(np.bincount(leaves[row], minlength=tree.node_count))
-        scores.append(score.astype(np.int32))
-        values.append(table[row, score])
-    return Votes(starts_of(np.concatenate(sizes)), np.concatenate(scores), np.concatenate(values))
+def _leaves(member: Any, n_scores: int, own_classes: bool, hard: bool) -> tuple[Ints, Floats]:
+    """With `own_classes`, the member may have seen only some of the model's."""
+    leaves, table = leaf_table(member.tree_, len(member.classes_) if own_classes else n_scores)
+    if hard:
+        table = (table.argmax(axis=1)[:, None] == np.arange(table.shape[1])).astype(float)
+    if table.shape[1] == n_scores:
+        return leaves, table
+    wide = np.zeros((len(leaves), n_scores))
+    wide[:, member.classes_] = table
+    return leaves, wide
+
+
+def _on_all_columns(bagging: Any, nodes: Nodes) -> Nodes:
+    """Each member numbers the columns that it was given from 0."""
+    given = bagging.estimators_features_
+    check_intact(len(given) == len(nodes.roots) == bagging.n_estimators, "members are missing")
+    start = starts_of([len(columns) for columns in given])
+    tree = np.cumsum(nodes.node_id == 0) - 1
+    feature = np.where(nodes.left == LEAF, 0, nodes.feature)
+    inside = (feature >= 0) & (feature < np.diff(start)[tree])
+    check_intact(inside.all(), "a tree tests a column that it was not given")
+    return nodes._replace(feature=np.concatenate(given)[start[tree] + feature])
+
+
+def _bagging_domain(bagging: Any, forest: Forest) -> Forest:
+    """Only the members check the input, so a column that none of them gets may hold anything."""
+    accepts = forest.accepts
+    unused = np.ones(accepts.n_features, bool)
+    unused[np.concatenate(bagging.estimators_features_)] = False
+    high = np.where(unused, np.inf, accepts.high)
+    accepts = replace(accepts, low=-high, high=high, missing=accepts.missing | unused)
+    return replace(forest, accepts=accepts)
 
 
 def _majority(forest: Any, rows: Floats) -> Array:
     """The paper's forest, from the library's own trees. A tie goes to the first class."""
     counts = np.zeros((len(rows), len(forest.classes_)), np.int64)
-    for member in forest.estimators_:
-        counts[np.arange(len(rows)), predict_quietly(member, rows).astype(np.int64)] += 1
+    given = getattr(forest, "estimators_features_", [slice(None)] * len(forest.estimators_))
+    for member, columns in zip(forest.estimators_, given, strict=True):
+        labels = predict_quietly(member, rows[:, columns]).astype(np.int64)
+        counts[np.arange(len(rows)), labels] += 1
     return np.asarray(forest.classes_[counts.argmax(axis=1)])

@@ -1,0 +1,1 @@
+"""LightGBM models: float64 throughout, left when `x <= threshold`."""

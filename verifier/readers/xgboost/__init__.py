@@ -1,0 +1,1 @@
+"""XGBoost models: float32 throughout, left when `x < threshold`."""
