@@ -7,12 +7,12 @@ from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
-from forest_encodings.arrays import Array
+from forest_encodings.arrays import Array, Floats
 from forest_encodings.errors import InputError
 from verifier.distillation import mixing, paper
 from verifier.distillation.bins import make_slots
 from verifier.distillation.columns import Columns
-from verifier.distillation.generators import Generator, Random, in_blocks
+from verifier.distillation.generators import Random, in_blocks
 from verifier.distillation.grower import Lookahead, grow, make_sample
 from verifier.distillation.histograms import Sample
 from verifier.distillation.pruning import KNEE_RANGE, Prunings
@@ -72,6 +72,7 @@ def fit(
     random: Random,
     deadline: Deadline,
 ) -> Fitted:
+    """`validation` rows, if any, choose among the default method's generators."""
     method, max_leaves, samples = settings.method, settings.max_leaves, settings.samples
     if method == "auto":
         return _fit_auto(teacher, rows, validation, max_leaves, samples, random, deadline)
@@ -111,13 +112,12 @@ def _fit_auto(
         samples = min(max(_SAMPLES_PER_LEAF * (max_leaves or 0), _FEWEST_SAMPLES), _MOST_SAMPLES)
         samples = min(samples, _DEFAULT_SAMPLE_BYTES // slots.row_bytes)
     _check_size(samples, slots.row_bytes + _BYTES_PER_ROW_BESIDE_CODES)
-    steps = Steps(deadline)
+    steps = Steps(deadline)  # each share is of the time that is left by then
     with steps.next(0.2) as limit:
         pilot = mixing.Pilot(teacher, columns, slots, largest, max(samples // 5, 1))
         shares = mixing.choose_shares(pilot, rows, validation, random, limit)
     with steps.next(0.4) as limit:
-        generator = mixing.mixture(mixing.make_generators(teacher, rows, columns, random), shares)
-        blocks = _real_then_generated(rows, generator, samples, random, limit)
+        blocks = _real_then_generated(teacher, columns, rows, shares, samples, random, limit)
         sample = make_sample(teacher, slots, blocks, len(rows) + samples)
     with steps.next(0.9) as limit:
         prunings, tolerated = _grow_enough(sample, largest, limit)
@@ -134,9 +134,18 @@ def _fit_auto(
 
 
 def _real_then_generated(
-    rows: Array, generator: Generator, samples: int, random: Random, deadline: Deadline
+    teacher: Teacher,
+    columns: Columns,
+    rows: Array,
+    shares: Floats,
+    samples: int,
+    random: Random,
+    deadline: Deadline,
 ) -> Iterator[Array]:
     yield rows
+    if not deadline.remaining:
+        return
+    generator = mixing.mixture(mixing.make_generators(teacher, rows, columns, random), shares)
     with progress("generating", total=samples, unit="rows") as bar:
         for block in in_blocks(generator, samples, rows.shape[1], random):
             if not deadline.remaining:

@@ -62,7 +62,8 @@ class Tree(NamedTuple):
             left=np.where(inner, place[self.left], LEAF),
             right=np.where(inner, place[self.right], LEAF),
         )
-        return self._make(part[order] for part in linked)
+        parts: list[Any] = [part[order] for part in linked]
+        return type(self)(*parts)
 
     def label(self, rows: Array) -> Ints:
         """The position of each row's class."""

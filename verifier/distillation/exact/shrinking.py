@@ -33,10 +33,11 @@ from verifier.support.progress import progress
 
 Objective = Literal["leaves", "depth"]
 
-#: Diagram nodes. With their splits and table they take at most 1.4 GB.
+#: Diagram nodes. With their splits and table they take at most 1.7 GB.
 CAPACITY = 2**24
-#: A first, quick pass gives every piece some attention before any gets much.
-_FIRST_CAPACITY = 2**16
+_FIRST_CAPACITY, _GROWTH = 2**16, 16
+# A tree this small may be solved outright, so it goes straight to the last pass.
+_LEAVES_WITHIN_REACH = 1000
 _NODES_IN_A_SLICE = 2**16
 # After a start on its own, the heuristic gets one slice in this many.
 _TURNS = 8
@@ -61,11 +62,12 @@ def shrink(
     deadline: Deadline,
     capacity: int = CAPACITY,
 ) -> Shrunk:
+    """Passes with ever more memory, so that every piece gets some work before any gets much."""
     by_depth = objective == "depth"
-    lower = _cost(outline[-1:], by_depth)
+    lower, room = 0 if by_depth else 1, min(_FIRST_CAPACITY, capacity)
     with progress("shrinking", unit="subproblems") as bar:
-        for room, thorough in ((min(_FIRST_CAPACITY, capacity), False), (capacity, True)):
-            done, waiting = [], [outline]
+        while True:
+            last_pass, done, waiting = room == capacity, [], [outline]
             while waiting:
                 piece = waiting.pop()
                 if len(piece) == 1 or not deadline.remaining:
@@ -73,19 +75,21 @@ def shrink(
                     continue
                 solver = _Solver(piece, cells, n_classes, by_depth, room)
                 while solver.is_open() and deadline.remaining:
-                    bar.update(solver.advance())
+                    bar.update(solver.advance(may_prove=last_pass))
                     bar.set_postfix_str(solver.describe(), refresh=False)
                 piece, lower = solver.best(), max(lower, solver.lower)
-                if solver.lower == _cost(piece, by_depth) or (solver.loaded and not thorough):
+                if solver.lower == _cost(piece, by_depth) or (solver.loaded and not last_pass):
                     done.append(piece)
                 else:
                     done.append(piece[:1])
                     waiting.extend(reversed(sides(piece)))
                 del solver  # its memory is needed for the next
             outline = np.concatenate(done)
-            if lower == _cost(outline, by_depth):
-                break
-    return Shrunk(outline, lower, _cost(outline, by_depth))
+            upper = _cost(outline, by_depth)
+            if last_pass or lower == upper or not deadline.remaining:
+                return Shrunk(outline, lower, upper)
+            within_reach = len(done) == 1 and count_leaves(outline) <= _LEAVES_WITHIN_REACH
+            room = capacity if within_reach else min(room * _GROWTH, capacity)
 
 
 def _cost(outline: Ints, by_depth: bool) -> int:
@@ -124,14 +128,14 @@ class _Solver:
     def describe(self) -> str:
         return f"{self.lower} to {self.upper} {'deep' if self._diagram.by_depth else 'leaves'}"
 
-    def advance(self) -> int:
+    def advance(self, may_prove: bool) -> int:
         """One slice of work. Returns the number of new subproblems."""
         before = int(self._diagram.used[NODES])
         limit = before + _NODES_IN_A_SLICE
         self._diagram = with_room(self._diagram, limit)
         goals = self._proving
         opening = self._diagram.nodes["effort"][self._root] < _OPENING_EFFORTS
-        if opening or next(self._turns) % _TURNS == 0:
+        if opening or not may_prove or next(self._turns) % _TURNS == 0:
             goals = self._improving
             if not goals.height:
                 goals.start(self._root, next(self._efforts))
@@ -139,15 +143,10 @@ class _Solver:
         return int(self._diagram.used[NODES]) - before
 
     def best(self) -> Ints:
-        if self.loaded:
-            by_depth = self._diagram.by_depth
-            found = search.best_outline(self._diagram, self._root, MAX_NODES)
-            if len(found) and (_cost(found, by_depth), len(found)) < (
-                self._given_cost,
-                len(self._given),
-            ):
-                return np.where(found < 0, found, self._edges[found.clip(0)])
-        return self._given
+        trees = [self._given]
+        if self.loaded and len(found := search.best_outline(self._diagram, self._root, MAX_NODES)):
+            trees.append(np.where(found < 0, found, self._edges[found.clip(0)]))
+        return min(trees, key=lambda tree: (_cost(tree, self._diagram.by_depth), len(tree)))
 
     def _load(self, most: int) -> int:
         """Tries with little room first, which spares small pieces a large table."""
