@@ -147,6 +147,6 @@ def _lists(names: dict[str, str], module: str, name: str) -> bool:
 def _check_allowed(module: str, name: str) -> None:
     if not _lists(_ALLOWED, module, name):
         raise InputError(
-            f"holds {printable(module)[:80]}.{printable(name)[:80]}, which is no part of a supported "
-            "model, so it was not loaded; see docs/models.md"
+            f"holds {printable(f'{module}.{name}')[:160]}, which is no part of a supported model, "
+            "so it was not loaded; see docs/models.md"
         )

@@ -10,10 +10,9 @@ from forest_encodings.forest import LEAF, Forest, Trees
 from forest_encodings.kernel import kernel
 
 # Zeros, the ends of both float types, LightGBM's zero band, and values that are no category.
-_ODD = np.array(
-    [0.0, 5e-324, 1e-45, 1e-38, 1.0000000180025095e-35, 0.5, 1.0, 1.5, 2.0, 255.0, 256.0]
-    + [2.0**24, 2.0**31, 2.0**32 + 1, 1e30, floats.largest("float32"), 1e300, np.inf, np.nan]
-)  # fmt: skip
+_TINY = (0.0, 5e-324, 1e-45, 1e-38, 1.0000000180025095e-35)
+_HUGE = (2.0**24, 2.0**31, 2.0**32 + 1, 1e30, floats.largest("float32"), 1e300, np.inf)
+_ODD = np.array([*_TINY, 0.5, 1.0, 1.5, 2.0, 255.0, 256.0, *_HUGE, np.nan])
 _ODD_SHARE = 0.25  # of the rows; the others hold only values next to cuts
 
 

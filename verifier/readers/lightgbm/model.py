@@ -24,7 +24,17 @@ from verifier.readers.source import Source, native_first
 from verifier.support.extras import require
 
 _WRAPPERS = ("LGBMClassifier", "LGBMRegressor", "LGBMRanker")
-_PLAIN_SUMS = ["regression", "regression_l1", "huber", "fair", "quantile", "mape", "lambdarank", "rank_xendcg", "custom"]  # fmt: skip
+_PLAIN_SUMS = (
+    "regression",
+    "regression_l1",
+    "huber",
+    "fair",
+    "quantile",
+    "mape",
+    "lambdarank",
+    "rank_xendcg",
+    "custom",
+)
 _SIGMOID = r"sigmoid:(?P<steepness>[0-9][0-9.e+-]*)"
 _CLASSIFYING = {
     "binary": re.compile(rf"binary {_SIGMOID}"),

@@ -131,8 +131,7 @@ def finite_range(nodes: Ints, dtype: FloatType) -> Ranges:
 
 
 def _joined(one: Ranges, other: Ranges) -> Ranges:
-    owner, low, high = (np.concatenate(pair) for pair in zip(one, other, strict=True))
-    return owner, low, high
+    return np.append(one[0], other[0]), np.append(one[1], other[1]), np.append(one[2], other[2])
 
 
 def _compare(

@@ -127,7 +127,7 @@ def _tree(counts: Counts, tree: int, values: Array) -> list[Leafwise]:
     (columns, feature), mode, threshold = counts.tests
     n_leaves, n_tests = counts.paths.shape[1:]
     own = slice(tree * n_tests, (tree + 1) * n_tests)
-    root, children = _links(counts.paths[tree], values.any(axis=0))
+    root, children = _links(counts.paths[tree], np.count_nonzero(values, axis=0) > 0)
     if np.any((feature[own] == _PADDING) & (children[0] >= 0)):
         raise Unmodelled("a test on a path reads no feature")
     branches = Branches(
@@ -204,14 +204,19 @@ def _guarded(tree: Branches, n_features: int, dtype: FloatType) -> Branches:
         root = add(MEMBER, feature, 0.0, root, alone, root_id)
         later.append(feature)
     root = if_finite([f for f in range(n_features) if f not in lone], root, lambda: copy_of(fallen))
-    old = tree.mode, tree.feature, tree.value, tree.true, tree.false, tree.node_id
-    mode, feature, value, true, false, node_id = (
-        np.concatenate(pair) for pair in zip(old, zip(*added, strict=True), strict=True)
+    old: tuple[Array, ...] = (
+        tree.mode,
+        tree.feature,
+        tree.value,
+        tree.true,
+        tree.false,
+        tree.node_id,
     )
-    tests = mode, feature, value, true, false, np.zeros(len(mode), bool)
-    return Branches(
-        np.array([root]), *tests, node_id, finite_range(np.flatnonzero(mode == MEMBER), dtype)
-    )
+    fields: list[Array] = list(map(np.append, old, zip(*added, strict=True)))
+    modes, features, values, true, false, node_id = fields
+    ranges = finite_range(np.flatnonzero(modes == MEMBER), dtype)
+    tests = modes, features, values, true, false, np.zeros(len(modes), bool)
+    return Branches(np.array([root]), *tests, node_id, ranges)
 
 
 def _walk(tree: Branches, feature: int, value: float) -> tuple[int, list[int]]:

@@ -122,7 +122,7 @@ class Curve:
 
 def _approximated(name: str, values: Floats, lean: float) -> Floats:
     if name == "Sigmoid":
-        return 1 / (1 + np.exp(-values)) + lean * SIGMOID_ERROR
+        return np.asarray(1 / (1 + np.exp(-values)) + lean * SIGMOID_ERROR)
     if name == "Exp":
         return np.asarray(np.exp(values) * (1 + lean * EXP_ERROR))
     return np.full(len(values), 0.5 + lean * (0.5 + EXP_ERROR))  # any probability

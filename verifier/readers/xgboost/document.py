@@ -19,7 +19,17 @@ from verifier.readers.margins import margin_votes
 from verifier.readers.splits import below, stack_trees, truncating_to, with_sets
 from verifier.readers.xgboost import ubjson
 
-_PER_NODE = ["left_children", "right_children", "parents", "split_indices", "split_conditions", "default_left", "base_weights", "loss_changes", "sum_hessian"]  # fmt: skip
+_PER_NODE = (
+    "left_children",
+    "right_children",
+    "parents",
+    "split_indices",
+    "split_conditions",
+    "default_left",
+    "base_weights",
+    "loss_changes",
+    "sum_hessian",
+)
 _NO_PARENT = 2**31 - 1
 _MAX_CATEGORY = 2**24 - 1
 

@@ -26,7 +26,26 @@ _CLASSIFIERS = ("XGBClassifier", "XGBRFClassifier")
 _REGRESSORS = ("XGBRegressor", "XGBRFRegressor", "XGBRanker")
 _BINARY = ("binary:logistic", "binary:logitraw", "binary:hinge")
 _MULTICLASS = ("multi:softprob", "multi:softmax")
-_PLAIN_SUMS = ["reg:squarederror", "reg:squaredlogerror", "reg:pseudohubererror", "reg:absoluteerror", "reg:quantileerror", "rank:pairwise", "rank:ndcg", "rank:map", "binary:logitraw"]  # fmt: skip
+_PLAIN_SUMS = (
+    "reg:squarederror",
+    "reg:squaredlogerror",
+    "reg:pseudohubererror",
+    "reg:absoluteerror",
+    "reg:quantileerror",
+    "rank:pairwise",
+    "rank:ndcg",
+    "rank:map",
+    "binary:logitraw",
+)
+_ZERO_LEAF = {
+    "id": 0,
+    "tree_param": {"num_nodes": "1", "num_feature": "1", "size_leaf_vector": "1"},
+    "left_children": [-1],
+    "right_children": [-1],
+    "parents": [2**31 - 1],
+    "split_indices": [0],
+    "default_left": [0],
+} | {key: [0.0] for key in ("split_conditions", "base_weights", "loss_changes", "sum_hessian")}
 # The top class gets exp(0) = 1. Past this gap another gets under 1 - 3 * 2**-24, and two float32
 # numbers that far apart stay apart when divided by the same sum.
 _SOFTMAX_SLACK = 2.0**-22
@@ -71,7 +90,7 @@ def _own_booster(given: Any) -> Any:
     else:
         check_saved(given.data)
         if given.pickled:
-            booster = type(booster).__new__(type(booster))
+            booster = object.__new__(type(booster))
             booster.__setstate__({"handle": bytearray(given.data)})
         else:
             booster.load_model(bytearray(given.data))
@@ -134,8 +153,13 @@ def _readout(boosted: Boosted, objective: str, classifies: bool) -> Readout:
 
 
 def _without_trees(boosted: Boosted) -> Any:
-    counts = {"num_trees": "0", "num_parallel_tree": "1"}
-    model = {"gbtree_model_param": counts, "trees": [], "tree_info": [], "iteration_indptr": [0]}
+    """The model with its trees replaced by one leaf of 0. With no tree it would count as unfitted."""
+    model = {
+        "gbtree_model_param": {"num_trees": "1", "num_parallel_tree": "1"},
+        "trees": [_ZERO_LEAF],
+        "tree_info": [0],
+        "iteration_indptr": [0, 1],
+    }
     learner = {key: boosted.learner[key] for key in ("learner_model_param", "objective")}
     learner |= {"attributes": {}, "gradient_booster": {"name": "gbtree", "model": model}}
     library = require("xgboost", "xgboost")
