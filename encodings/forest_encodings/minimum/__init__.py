@@ -1,0 +1,1 @@
+"""The smallest forest for a labelled set: the problem, its formula, and bounds on the answer."""
