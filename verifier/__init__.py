@@ -10,6 +10,12 @@ from forest_encodings.errors import InputError as InputError
 
 _HOMES = {
     "verify": "verifier.equivalence.api",
+    "assert_equivalent": "verifier.equivalence.api",
+    "VerifyResult": "verifier.equivalence.result",
+    "Counterexample": "verifier.equivalence.result",
+    "convert": "verifier.equivalence.conversion",
+    "ConvertResult": "verifier.equivalence.conversion",
+    "demo": "verifier.equivalence.demonstration",
     "search": "verifier.minimum.api",
     "SearchResult": "verifier.minimum.api",
     "bounds": "verifier.minimum.api",

@@ -6,6 +6,7 @@ From here on there are no floats, casts or special cases for NaN.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -64,6 +65,12 @@ class Cells:
 
     def feature_of(self, cells: Ints) -> Ints:
         return np.asarray(np.searchsorted(self.first, cells, side="right") - 1)
+
+    @cached_property
+    def located_rows(self) -> Ints:
+        """The cells of the domain's listed rows."""
+        assert self.domain.rows is not None
+        return self.locate(self.domain.rows)
 
     def locate(self, rows: Floats) -> Ints:
         """The cell of each value. A value outside the domain gets a cell near it."""

@@ -57,6 +57,11 @@ class Forest:
     def leaves(self) -> Ints:
         return np.flatnonzero(self.trees.feature == LEAF)
 
+    @property
+    def leaf_votes(self) -> Votes:
+        """The votes with a row per leaf."""
+        return self.votes._replace(start=self.votes.start[np.r_[self.leaves, self.n_nodes]])
+
     def tree_of(self, nodes: ArrayLike) -> Ints:
         return np.asarray(np.searchsorted(self.trees.root, nodes, side="right") - 1)
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from forest_encodings import floats
-from forest_encodings.arrays import Floats, Ints
+from forest_encodings.arrays import Floats, Ints, row_of_each_entry
 from forest_encodings.floats import FloatType
 from forest_encodings.forest import Forest
 from forest_encodings.kernel import kernel
@@ -33,19 +33,25 @@ class Sums(NamedTuple):
 
 
 def sums_of(forest: Forest) -> Sums:
-    tree = np.repeat(np.arange(forest.n_trees), np.diff(forest.votes.start[forest.trees.root]))
+    tree = row_of_each_entry(forest.votes.start[forest.trees.root])
     return bound_sums(forest.readout, tree, forest.votes.score, forest.votes.value)
 
 
-def bound_sums(readout: Readout, tree: Ints, score: Ints, values: Floats) -> Sums:
-    """`tree` ascends, and one tree adds at most one of its values to a score."""
+def bound_sums(
+    readout: Readout, tree: Ints, score: Ints, values: Floats, sizes_only: bool = False
+) -> Sums:
+    """`tree` ascends, and one tree adds at most one of its values to a score.
+
+    With `sizes_only`, the votes are any numbers no larger than `values`.
+    """
     values, start = (floats.nearest(part, readout.dtype) for part in (values, readout.start))
     totals, counts = _largest_per_tree(tree, score, np.abs(values), readout.n_scores)
     addends, roundoff = int(counts.max()), unit_roundoff(readout.dtype)
     magnitude = float((totals + np.abs(start)).max())
     quantum = quantum_of(np.concatenate([values, start]))
     fits = magnitude < floats.largest(readout.dtype) / 4
-    exact = fits and (magnitude < quantum / roundoff or (addends <= 1 and not start.any()))
+    on_grid = not sizes_only and magnitude < quantum / roundoff
+    exact = fits and (on_grid or (addends <= 1 and not sizes_only and not start.any()))
     # Higham's bound n u / (1 - n u), widened to cover the rounding of this very calculation.
     steps = addends * roundoff
     error = 1.001 * magnitude * steps / (1 - steps) if fits and steps < 0.5 else np.inf
@@ -70,6 +76,22 @@ def finish(readout: Readout, sums: Floats, score: int = 0) -> Floats:
         return np.asarray(quotient + as_type(readout.offset[score]), np.float64)
 
 
+def finish_keeps_order(readout: Readout, sums: Sums) -> bool:
+    """Whether the scores compare exactly as their sums do."""
+    # Division keeps unequal sums apart if they have two bits to spare and do not underflow.
+    roomy = sums.exact and sums.magnitude < sums.quantum / unit_roundoff(readout.dtype) / 4
+    normal = sums.quantum / readout.divisor >= np.finfo(readout.dtype).smallest_normal
+    return bool(not readout.offset.any() and (readout.divisor == 1 or (roomy and normal)))
+
+
+def last_sum_below(readout: Readout, scores: Floats) -> Floats:
+    """For each given value, the largest sum whose score is less."""
+    limit = np.full(len(scores), np.inf)
+    return floats.last_true(
+        lambda sums: finish(readout, sums) < scores, -limit, limit, readout.dtype
+    )
+
+
 def quantum_of(values: Floats) -> float:
     """The largest power of two that divides every value; 1 if all are zero."""
     fraction, exponent = np.frexp(values[values != 0])
@@ -89,8 +111,8 @@ def repeated_sum_range(value: float, most: int, readout: Readout) -> tuple[Float
 
 
 def same_readout(first: Readout, second: Readout) -> bool:
-    """Whether equal sums give equal labels or values."""
-    fields = ("start", "offset", "classes", "dtype", "divisor", "cut", "skips_absent", "squash")
+    """Whether equal votes give the same position among the classes, or the same value."""
+    fields = ("start", "offset", "dtype", "divisor", "cut", "skips_absent", "squash")
     plain = first.slack == second.slack and (first.slack == 0 or first.squash != "")
     return plain and all(np.array_equal(getattr(first, f), getattr(second, f)) for f in fields)
 

@@ -31,7 +31,7 @@ def read_bounds(bounds: Any, accepts: Domain, feature_names: Sequence[str] | Non
         ranges = _per_feature(bounds, accepts.n_features, feature_names)
         bounds = Domain("float64", *map(np.array, zip(*ranges, strict=True)))
     domain = accepts.within(bounds)
-    for feature in np.flatnonzero(domain.low > domain.high):
+    for feature in np.flatnonzero(domain.low > domain.high).tolist():
         name = repr(feature_names[feature]) if feature_names else feature
         kind = "whole number" if domain.integer[feature] else f"{domain.dtype} value"
         raise InputError(f"the bounds of feature {name} hold no {kind} to check; widen them")

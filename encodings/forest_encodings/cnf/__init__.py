@@ -1,0 +1,1 @@
+"""Trees, networks, domains and miters as clauses."""

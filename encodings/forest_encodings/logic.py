@@ -1,0 +1,62 @@
+"""What the CNF and SMT encodings share: the conditions of a tree's leaves, and lemmas on them."""
+
+from collections.abc import Callable, Iterable
+from typing import Protocol, TypeVar
+
+from forest_encodings.arrays import Ints
+from forest_encodings.comparison import Comparison
+from forest_encodings.pairing import NONE
+
+Condition = TypeVar("Condition")
+
+
+class Logic(Protocol[Condition]):
+    def all_of(self, conditions: Iterable[Condition]) -> Condition: ...
+    def any_of(self, conditions: Iterable[Condition]) -> Condition: ...
+    def negate(self, condition: Condition) -> Condition: ...
+    def split(self, reached: Condition, right: Condition) -> tuple[Condition, Condition]: ...
+
+
+def leaf_conditions(
+    logic: Logic[Condition], right: Ints, root: int, goes_right: Callable[[int], Condition]
+) -> dict[int, Condition]:
+    """When each leaf of one tree is reached, by node number."""
+    leaves, waiting = {}, [(int(root), logic.all_of(()))]
+    while waiting:
+        node, reached = waiting.pop()
+        if right[node] < 0:
+            leaves[node] = reached
+        else:
+            to_left, to_right = logic.split(reached, goes_right(node))
+            waiting += [(int(right[node]), to_right), (node + 1, to_left)]
+    return leaves
+
+
+def overlay_fails(
+    logic: Logic[Condition],
+    comparison: Comparison,
+    joint_leaves: dict[int, Condition],
+    own_leaves: Callable[[int, int], dict[int, Condition]],
+) -> Condition:
+    """Some leaf of a joint tree is reached without the leaves that it claims to lie in.
+
+    `own_leaves(side, tree)` encodes a tree of one of the two models.
+    """
+    failures = []
+    for side, sources in enumerate(comparison.sources):
+        claimed = sources[list(joint_leaves)]
+        if claimed[0] != NONE:
+            own = own_leaves(side, int(comparison.sides[side].forest.tree_of(claimed[0])))
+            for reached, leaf in zip(joint_leaves.values(), claimed, strict=True):
+                failures.append(logic.all_of([reached, logic.negate(own[leaf])]))
+    return logic.any_of(failures)
+
+
+def labels_differ(
+    logic: Logic[Condition], first: dict[int, Condition], second: dict[int, Condition]
+) -> Condition:
+    """Given when each model says each joint label."""
+    return logic.any_of(
+        logic.all_of([says, logic.any_of(other for b, other in second.items() if b != a)])
+        for a, says in first.items()
+    )

@@ -1,0 +1,1 @@
+"""Trees, networks, domains and miters in SMT-LIB, from raw thresholds and weights."""

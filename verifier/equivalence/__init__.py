@@ -1,0 +1,1 @@
+"""`verify`: are two models the same on a domain?"""

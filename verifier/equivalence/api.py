@@ -1,0 +1,164 @@
+"""The library's entry points for comparing models."""
+
+import math
+import os
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from forest_encodings import rounding
+from forest_encodings.domain import Domain
+from forest_encodings.errors import InputError
+from forest_encodings.evaluate import Model
+from forest_encodings.floats import FloatType
+from forest_encodings.forest import Forest
+from verifier.equivalence import domains
+from verifier.equivalence.checks import check_pair
+from verifier.equivalence.engines import EngineName
+from verifier.equivalence.pair import Pair
+from verifier.equivalence.proving import Attempt, Settings
+from verifier.equivalence.result import Check, VerifyResult
+from verifier.networks.activations import ActivationLike, derive_network
+from verifier.readers.opening import Vote, open_model
+from verifier.readers.source import Source, own_source
+from verifier.support.deadline import Deadline
+from verifier.support.files import PathLike, check_output
+from verifier.support.plotting import PICTURE_SUFFIXES
+from verifier.support.text import counted
+
+_NETWORK_NAMES = {"heaviside": "Heaviside", "relu": "ReLU", "leaky_relu": "leaky ReLU"}
+
+
+def verify(
+    model: Any,
+    other: Any = None,
+    *,
+    data: Any = None,
+    bounds: Any = None,
+    finite: bool = False,
+    dtype: FloatType | None = None,
+    like: Any = None,
+    activation: ActivationLike | None = None,
+    vote: Vote = "soft",
+    missing: bool = False,
+    engine: EngineName = "auto",
+    allow_ties: bool = False,
+    tie_effort: float = 1.0,
+    tolerance: float | None = None,
+    emit: PathLike | None = None,
+    plot: PathLike | None = None,
+    timeout: float | None = None,
+) -> VerifyResult:
+    """Prove that two models give the same labels, or find an input on which they differ.
+
+    Models are paths or live objects. Without `other`, `model` is compared with its Heaviside and
+    ReLU networks, or with the one that `activation` names. The domain is every input that both
+    accept, unless `data`, `bounds` or `finite` narrow it. The options are those of the command.
+
+    Raises `InputError` for bad or unsupported input.
+    """
+    started, deadline = time.perf_counter(), Deadline(timeout)
+    for name, value in (("tolerance", tolerance), ("tie effort", tie_effort)):
+        if value is not None and not 0 <= value < math.inf:
+            raise InputError(f"the {name} is {value}; give a number that is 0 or more")
+    for path, suffixes in ((emit, (".cnf", ".smt2")), (plot, PICTURE_SUFFIXES)):
+        if path is not None:
+            check_output(path, suffixes, model, other, data, bounds, like)
+    if other is not None and (activation is not None or missing):
+        raise InputError(
+            "--activation and --missing build networks; leave them out with two models"
+        )
+    given = [model] if other is None else [model, other]
+    sources = open_sources(given, vote)
+    dtype = domains.input_type(sources, dtype, data)
+    models = [source.read(dtype) for source in sources]
+    if tolerance is not None and models[0].readout.classes is not None:
+        raise InputError("--tolerance is for regressors; for classifiers see --allow-ties")
+
+    accepted = domains.accepted_by(models, dtype)
+    if other is None:
+        accepted = accepted.within(Domain.every(accepted.n_features, dtype, missing=missing))
+    known = models[0].feature_names or models[-1].feature_names
+    rows, known = domains.read_rows(data, accepted, known)
+    like_rows, known = domains.read_rows(like, accepted, known)
+    names = domains.names_or_numbers(known, accepted)
+    domain = domains.choose_domain(accepted, names, rows, bounds, finite)
+    settings = Settings(deadline, engine, allow_ties, tie_effort, tolerance, like_rows)
+
+    lines = [_describe(given[0], sources[0], models[0])]
+    checks: list[Check] = []
+    if other is None:
+        others = _networks(models[0], activation, domain, missing)
+    else:
+        others = iter([(sources[1], models[1])])
+    for source, second in others:
+        pair = Pair((sources[0], source), (models[0], second), names)
+        if emit is not None and not checks:
+            from verifier.equivalence.emitting import write_miter
+
+            write_miter(Attempt(pair, domain, Settings(Deadline(), "sat")), emit)
+        lines.append(_describe(other, source, second, models[0]))
+        own = check_pair(pair, _kind(source, second), domain, settings)
+        if plot is not None and not checks:
+            from verifier.networks.picture import draw_pair
+
+            found = next((check.counterexample for check in own if check.counterexample), None)
+            draw_pair(pair.models, found.input if found else None, names, plot)
+        checks += own
+        del pair, source, second  # a large network should be gone before the next is built
+    text = domains.describe_domain(domain, accepted, names) + _thread_note(sources, models)
+    seconds = time.perf_counter() - started
+    return VerifyResult(text, tuple(checks), tuple(lines), names, dtype, allow_ties, seconds)
+
+
+def assert_equivalent(model: Any, other: Any = None, **options: Any) -> None:
+    """For test suites: fail with the report unless `verify` proves the models equivalent."""
+    __tracebackhide__ = True
+    result = verify(model, other, **options)
+    if not result.ok:
+        raise AssertionError(str(result))
+
+
+def open_sources(given: list[Any], vote: Vote) -> list[Source]:
+    sources = [open_model(model, vote) for model in given]
+    if vote == "hard" and not any(source.hard_votes for source in sources):
+        raise InputError("--vote hard needs a scikit-learn forest that classifies; leave it out")
+    return sources
+
+
+def _networks(
+    forest: Model, activation: ActivationLike | None, domain: Domain, missing: bool
+) -> Iterator[tuple[Source, Model]]:
+    if not isinstance(forest, Forest):
+        raise InputError("this is a network already; give the forest first, then the network")
+    for function in ("heaviside", "relu") if activation is None else (activation,):
+        network = derive_network(forest, function, domain.rows, missing)
+        yield own_source(network), network
+        del network
+
+
+def _kind(source: Source, model: Model) -> str:
+    if isinstance(model, Forest):
+        return source.kind
+    return f"{_NETWORK_NAMES.get(model.activation_name, model.activation_name)} {source.kind}"
+
+
+def _describe(given: Any, source: Source, model: Model, forest: Model | None = None) -> str:
+    name = f"{os.fspath(given)}: " if isinstance(given, str | os.PathLike) else ""
+    if isinstance(model, Forest):
+        size = f"{counted(model.n_trees, 'tree')}, {counted(model.n_nodes, 'node')}"
+        return f"{name}{source.kind}, {size}" + ", hard votes" * source.hard_votes
+    layers = len(model.first.bias), len(model.second.bias), model.readout.n_scores
+    text = f"{name}{_kind(source, model)}, {' + '.join(f'{n:,}' for n in layers)} units"
+    if isinstance(forest, Forest):
+        text += f" ({sum(layers) / forest.n_nodes:.2f} per node; the paper's bound is O(n))"
+    return text
+
+
+def _thread_note(sources: list[Source], models: list[Model]) -> str:
+    for source, model in zip(sources, models, strict=True):
+        if source.threaded and isinstance(model, Forest) and not rounding.sums_of(model).exact:
+            return (
+                f"; the {source.kind} is taken with n_jobs=1, as its own setting adds in any order"
+            )
+    return ""

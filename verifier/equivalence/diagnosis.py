@@ -1,0 +1,208 @@
+"""Why two models differ: the tree and node, or the unit, at fault. No proof depends on this."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from forest_encodings import evaluate, floats, rounding
+from forest_encodings.alignment import leaf_marks
+from forest_encodings.arrays import Floats, Ints, row_of_each_entry
+from forest_encodings.comparison import Comparison
+from forest_encodings.first_layer import switches_of
+from forest_encodings.forest import LEAF, Forest
+from forest_encodings.lifting import Sweep
+from forest_encodings.pairing import NONE
+from verifier.equivalence.proving import Attempt
+
+ROUNDED, MOVED = "threshold rounded", "changed threshold"
+NAN_ROUTE, CATEGORIES = "NaN routed differently", "categories split differently"
+SPLIT, VOTES = "different split", "changed leaf"
+
+
+@dataclass(frozen=True)
+class Cause:
+    """One kind of difference between the models' trees."""
+
+    kind: str
+    count: int
+    example: str
+
+
+class _Places(NamedTuple):
+    """Nodes of the first model and of the second that stand in the same place."""
+
+    first: Ints
+    second: Ints
+
+
+def diagnose(attempt: Attempt, row: Floats) -> tuple[str, list[Cause]]:
+    """What makes this input differ, and all the kinds of difference that the models have."""
+    swept = next((s for s in attempt.sweeps if s and s.skeleton), None)
+    if swept:
+        return _unit_at_fault(attempt, swept, row) or _in_the_readout(attempt, row), []
+    comparison = attempt.comparison
+    places = _differences(comparison)
+    causes = [
+        Cause(kind, len(where.first), _place(attempt, kind, where.first[0], where.second[0]))
+        for kind, where in places.items()
+    ]
+    alone = np.sum(comparison.alignment.partner == NONE)
+    others = comparison.sides[1].forest.n_trees - (len(comparison.partner) - alone)
+    if alone + others:
+        example = f"{alone} of the first model's and {others} of the second's have no counterpart"
+        causes.append(Cause("different trees", int(alone + others), example))
+    forests = [side.forest for side in comparison.sides]
+    reached = [evaluate.reached_leaves(forest, row[None])[0] for forest in forests]
+    for kind, where in places.items():
+        on_both = _on_path(forests[0], reached[0], where.first)
+        on_both &= _on_path(forests[1], reached[1], where.second)
+        for one, other in zip(where.first[on_both], where.second[on_both], strict=True):
+            if kind in (SPLIT, VOTES) or _turn(forests[0], one, row) != _turn(
+                forests[1], other, row
+            ):
+                return f"{kind}: {_place(attempt, kind, one, other)}", causes
+    if alone + others:
+        return f"different trees: {causes[-1].example}", causes
+    cause = _in_the_readout(attempt, row)
+    kind, _, example = cause.partition(": ")
+    return cause, [Cause(kind, 1, example), *causes]
+
+
+def _differences(comparison: Comparison) -> dict[str, _Places]:
+    """Walk the paired trees in step, level by level."""
+    first, second = (side.forest.trees for side in comparison.sides)
+    partner, ratio = comparison.alignment
+    paired = np.flatnonzero(partner != NONE)
+    one, other = first.root[paired], second.root[partner[paired]]
+    levels = [(one, other)]
+    while len(one):
+        alike = (first.feature[one] == second.feature[other]) & (first.feature[one] != LEAF)
+        one, other = one[alike], other[alike]
+        one, other = np.r_[one + 1, first.right[one]], np.r_[other + 1, second.right[other]]
+        levels.append((one, other))
+    one, other = (np.concatenate(part) for part in zip(*levels, strict=True))
+    feature = first.feature[one]
+    alike = feature == second.feature[other]
+    tests, leaves = alike & (feature != LEAF), alike & (feature == LEAF)
+
+    sizes = np.diff(first.cut_start)[one], np.diff(second.cut_start)[other]
+    plain = tests & (sizes[0] == 1) & (sizes[1] == 1)
+    cuts = (
+        np.r_[first.cuts, 0][first.cut_start[one]],
+        np.r_[second.cuts, 0][second.cut_start[other]],
+    )
+    keys = [floats.to_key(floats.nearest(own, "float32"), "float32") for own in cuts]
+    moved, slightly = plain & (cuts[0] != cuts[1]), np.abs(keys[0] - keys[1]) <= 4
+    sets = tests & ~plain
+    for place in np.flatnonzero(sets):
+        own = first.cuts[first.cut_start[one[place]] :][: sizes[0][place]]
+        sets[place] = not np.array_equal(
+            own, second.cuts[second.cut_start[other[place]] :][: sizes[1][place]]
+        )
+
+    marks = leaf_marks(comparison.sides[0])[one], ratio * leaf_marks(comparison.sides[1])[other]
+    change = marks[0] - marks[1]
+    change -= np.median(change[leaves]) if leaves.any() else 0
+    roundoff = max(rounding.unit_roundoff(side.readout.dtype) for side in comparison.sides)
+    missing = comparison.cells.domain.missing[feature]
+    found = {
+        ROUNDED: moved & slightly,
+        MOVED: moved & ~slightly,
+        CATEGORIES: sets,
+        NAN_ROUTE: tests & missing & (first.nan_left[one] != second.nan_left[other]),
+        VOTES: leaves & (np.abs(change) > 16 * roundoff * np.abs(marks[0]).max(initial=0)),
+        SPLIT: ~alike,
+    }
+    return {kind: _Places(one[at], other[at]) for kind, at in found.items() if at.any()}
+
+
+def _on_path(forest: Forest, reached: Ints, nodes: Ints) -> Ints:
+    """In preorder, a node's subtree runs from it to its last leaf."""
+    last = nodes.copy()
+    while np.any(inner := forest.trees.feature[last] != LEAF):
+        last[inner] = forest.trees.right[last[inner]]
+    leaf = reached[forest.tree_of(nodes)]
+    return np.asarray((nodes <= leaf) & (leaf <= last))
+
+
+def _turn(forest: Forest, node: int, row: Floats) -> bool:
+    return evaluate.goes_left(forest.trees, node, row[forest.trees.feature[node]])
+
+
+def _node_name(forest: Forest, node: int) -> str:
+    return f"tree {forest.tree_of(node)}, node {forest.node_id[node]}"
+
+
+def _place(attempt: Attempt, kind: str, one: int, other: int) -> str:
+    forests = [side.forest for side in attempt.sides]
+    names = _node_name(forests[0], one), _node_name(forests[1], other)
+    where = names[0] if names[0] == names[1] else f"{names[0]} (there {names[1]})"
+    feature = attempt.pair.feature_names[forests[0].trees.feature[one]]
+    if kind in (ROUNDED, MOVED):
+        as_type = np.dtype(attempt.domain.dtype).type
+        cuts = [
+            as_type(f.trees.cuts[f.trees.cut_start[n]])
+            for f, n in zip(forests, (one, other), strict=True)
+        ]
+        return f"{where} tests {feature} <= {cuts[0]!s} against <= {cuts[1]!s}"
+    return f"{where}, on {feature}" if kind in (NAN_ROUTE, CATEGORIES) else where
+
+
+def _in_the_readout(attempt: Attempt, row: Floats) -> str:
+    """The cause when the input reaches matching leaves in both models."""
+    if attempt.judge.examine(row[None]).tie[0]:
+        if all(side.repeated_vote or side.sums.exact for side in attempt.sides):
+            return "tie rule: the votes are tied, and the models break the tie differently"
+        return "tie rule: the scores are within rounding of a tie, and the sums round differently"
+    if not np.array_equal(*attempt.pair.labels.positions):
+        return "changed labels: the leaves agree, but the models name their classes differently"
+    return (
+        "base score: the leaves agree, but the start value, divisor or decision threshold differs"
+    )
+
+
+def _unit_at_fault(attempt: Attempt, swept: Sweep, row: Floats) -> str | None:
+    forest = swept.skeleton
+    assert forest
+    units = evaluate.unit_values(swept.network, row)[1]
+    leaves = forest.leaves
+    reached = np.searchsorted(leaves, evaluate.reached_leaves(forest, row[None])[0])
+    for position in reached[~swept.cancels[reached]]:
+        leaf, unit = _node_name(forest, leaves[position]), swept.unit_of_leaf[position]
+        if unit != NONE:
+            return f"changed leaf: layer-2 unit {unit} does not vote as its leaf does ({leaf})"
+        # With no unit of the same gate, the unit in the leaf's own place is the likely one.
+        if len(units) != len(leaves) or swept.tree_of_unit[position] != NONE:
+            return f"missing unit: no unit stands for the leaf that is reached ({leaf})"
+        if units[position] != swept.height[position] or units[position] <= 0:
+            text = f"changed unit: layer-2 unit {position} is {units[position]:g}"
+            return f"{text}, though its leaf is reached ({leaf})" + _stray_input(
+                attempt, swept, position
+            )
+    stray = [u for u in swept.left_over if units[u] != 0]
+    stray.sort(key=lambda unit: unit in reached and len(units) == len(leaves))
+    for unit in stray:
+        text = (
+            f"changed unit: layer-2 unit {unit} is {units[unit]:g}, though no leaf matches it here"
+        )
+        return text + _stray_input(attempt, swept, unit)
+    return None
+
+
+def _stray_input(attempt: Attempt, swept: Sweep, unit: int) -> str:
+    """An input of the unit whose threshold the forest does not have."""
+    assert swept.skeleton
+    trees, layer = swept.skeleton.trees, swept.network.second
+    tests = switches_of(swept.network, attempt.domain.dtype).tests
+    owner = trees.feature[row_of_each_entry(trees.cut_start)]
+    for source in layer.source[layer.start[unit] : layer.start[unit + 1]]:
+        feature = tests.feature[source]
+        for cut in tests.cuts[tests.cut_start[source] : tests.cut_start[source + 1]]:
+            if np.isfinite(cut) and cut not in trees.cuts[owner == feature]:
+                name = attempt.pair.feature_names[feature]
+                value = np.dtype(attempt.domain.dtype).type(cut)
+                return (
+                    f"; layer-1 unit {source} switches after {name} = {value!s}, where no tree does"
+                )
+    return ""

@@ -1,0 +1,135 @@
+"""A small tree beside its part of the network, with an input's path marked."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import networkx as nx
+import numpy as np
+from matplotlib.figure import Figure
+
+from forest_encodings import evaluate, intervals
+from forest_encodings.arrays import Floats, Ints, row_of_each_entry
+from forest_encodings.errors import InputError
+from forest_encodings.evaluate import Model
+from forest_encodings.forest import LEAF, Forest
+from forest_encodings.lifting import sweep
+from forest_encodings.network import Network
+from forest_encodings.pairing import NONE
+from verifier.support.files import PathLike
+from verifier.support.plotting import save_figure
+from verifier.support.text import plot_text
+
+_MOST_LEAVES = 32
+_MARKED, _PLAIN, _LINE = "#f6b26b", "#e8eef7", "#9aa5b1"
+_MARKED_LINE = "#c2570c"
+
+
+def draw_pair(
+    models: tuple[Model, Model], row: Sequence[float] | None, names: Sequence[str], path: PathLike
+) -> None:
+    """Draws the tree whose units are at fault on `row`, or else the smallest tree."""
+    forests = [model for model in models if isinstance(model, Forest)]
+    networks = [model for model in models if isinstance(model, Network)]
+    if not forests or not networks:
+        raise InputError("--plot draws a forest beside a network; leave it out for other pairs")
+    (forest,), (network,) = forests, networks
+    point = None if row is None else np.array(row)
+    tree, units = _tree_and_units(forest, network, point)
+    if len(units) > 2 * _MOST_LEAVES or np.diff(forest.trees.root)[tree] > 2 * _MOST_LEAVES:
+        raise InputError(f"--plot draws trees of up to {_MOST_LEAVES} leaves; leave it out")
+    figure = Figure(figsize=(16, max(6, 0.45 * len(units))), layout="constrained")
+    left, right = figure.subplots(1, 2, width_ratios=[1.2, 1])
+    _draw(left, _tree_graph(forest, tree, point, names), f"Tree {tree}")
+    title = f"Its units in the {network.activation_name} network"
+    _draw(right, _network_graph(network, units, point, names), title)
+    if point is not None:
+        figure.supxlabel("Orange: the counterexample's path, and the units that are on")
+    save_figure(figure, path)
+
+
+def _tree_and_units(forest: Forest, network: Network, row: Floats | None) -> tuple[int, Ints]:
+    swept = sweep(network, forest, forest.accepts.within(network.accepts))
+    tree_of_leaf = forest.tree_of(forest.leaves)
+    at_fault = tree_of_leaf[~swept.cancels]
+    smallest = np.diff(forest.trees.root).argmin()
+    tree = int(at_fault[0] if len(at_fault) and row is not None else smallest)
+    per_leaf, spare = divmod(len(network.second.bias), len(tree_of_leaf))
+    own = swept.tree_of_unit == tree
+    if per_leaf and not spare:  # units that match no leaf are shown where they were built
+        own |= (swept.tree_of_unit == NONE) & (np.repeat(tree_of_leaf, per_leaf) == tree)
+    return tree, np.flatnonzero(own)
+
+
+def _tree_graph(forest: Forest, tree: int, row: Floats | None, names: Sequence[str]) -> Any:
+    trees, graph = forest.trees, nx.DiGraph()
+    nodes = range(trees.root[tree], trees.root[tree + 1])
+    reached = -1 if row is None else evaluate.reached_leaves(forest, row[None])[0, tree]
+    for node in nodes:
+        graph.add_node(node, label=_node_label(forest, node, names))
+        if trees.feature[node] != LEAF:
+            graph.add_edges_from([(node, node + 1), (node, int(trees.right[node]))])
+    depth = nx.shortest_path_length(graph, nodes[0])
+    marked = nx.ancestors(graph, reached) | {reached} if reached >= 0 else set()
+    leaves = [node for node in nodes if trees.feature[node] == LEAF]
+    height = {leaf: -float(rank) for rank, leaf in enumerate(leaves)}
+    for node in reversed(nodes):
+        if node not in height:
+            height[node] = (height[node + 1] + height[trees.right[node]]) / 2
+        graph.nodes[node].update(place=(depth[node], height[node]), marked=node in marked)
+    return graph
+
+
+def _node_label(forest: Forest, node: int, names: Sequence[str]) -> str:
+    trees, classes = forest.trees, forest.readout.classes
+    if trees.feature[node] != LEAF:
+        cuts = trees.cuts[trees.cut_start[node] : trees.cut_start[node + 1]]
+        test = f"≤ {cuts[0]:.6g}" if len(cuts) == 1 else "in a set"
+        return f"{plot_text(names[trees.feature[node]])}\n{test}"
+    votes = forest.votes.take(np.array([node])).to_table(forest.readout.n_scores)[0]
+    if classes is None or np.count_nonzero(votes) == 0 or len(votes) == 1:
+        return f"{votes[0]:.3g}"
+    return plot_text(classes[votes.argmax()])
+
+
+def _network_graph(network: Network, units: Ints, row: Floats | None, names: Sequence[str]) -> Any:
+    part, graph = intervals.only_units(network, units), nx.DiGraph()
+    classes = network.readout.classes if network.readout.n_scores > 1 else None
+    off = np.zeros(len(part.first.bias)), np.zeros(len(units))
+    values = off if row is None else evaluate.unit_values(part, row)
+    for source in np.unique(part.first.source % network.n_features):
+        graph.add_node((0, source), label=plot_text(names[source]), marked=row is not None)
+    for unit, bias in enumerate(part.first.bias):
+        graph.add_node((1, unit), label=f"bias {bias:.6g}", marked=values[0][unit] > 0)
+    for unit, number in enumerate(units):
+        graph.add_node((2, unit), label=f"unit {number}", marked=values[1][unit] > 0)
+    voter = row_of_each_entry(part.votes.start)
+    for score in np.unique(part.votes.score):
+        label = "score" if classes is None else plot_text(classes[score])
+        on = np.any(values[1][voter[part.votes.score == score]] > 0)
+        graph.add_node((3, score), label=label, marked=on)
+    links = [
+        (part.first.source % network.n_features, row_of_each_entry(part.first.start)),
+        (part.second.source, row_of_each_entry(part.second.start)),
+        (voter, part.votes.score),
+    ]
+    for layer, (below, above) in enumerate(links):
+        graph.add_edges_from(
+            ((layer, a), (layer + 1, b)) for a, b in zip(below, above, strict=True)
+        )
+    for layer in range(4):
+        members = sorted(node for node in graph if node[0] == layer)
+        for rank, node in enumerate(members):
+            graph.nodes[node]["place"] = layer, -(rank + 0.5) / len(members)
+    return graph
+
+
+def _draw(axes: Any, graph: Any, title: str) -> None:
+    place, marked = (nx.get_node_attributes(graph, key) for key in ("place", "marked"))
+    colours = [_MARKED_LINE if marked[a] and marked[b] else _LINE for a, b in graph.edges]
+    nx.draw_networkx_edges(graph, place, ax=axes, edge_color=colours, arrows=False)
+    for node, label in graph.nodes(data="label"):
+        box = {"boxstyle": "round", "fc": _MARKED if marked[node] else _PLAIN, "ec": _LINE}
+        nx.draw_networkx_labels(graph, place, {node: label}, font_size=9, bbox=box, ax=axes)
+    axes.set_title(title)
+    axes.margins(0.1, 0.03)
+    axes.set_axis_off()
