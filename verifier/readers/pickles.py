@@ -32,13 +32,17 @@ _ALLOWED = {
     "functools": "partial",
     "joblib.numpy_pickle": "NumpyArrayWrapper",
     "lightgbm.sklearn": "LGBMClassifier LGBMRanker LGBMRegressor",
-    "numpy": "dtype float32 float64 ndarray",
+    "numpy": "dtype float32 float64 floating int32 int64 integer ndarray number",
     "numpy._core.multiarray": "_reconstruct scalar",
     "numpy._core.numeric": "_frombuffer",
     "numpy.random._mt19937": "MT19937",
     "numpy.random._pcg64": "PCG64",
     "numpy.random._pickle": "__bit_generator_ctor __generator_ctor __randomstate_ctor",
     "numpy.random.bit_generator": "SeedSequence __pyx_unpickle_SeedSequence",
+    "pandas": "Index StringDtype",
+    "pandas._libs.arrays": "__pyx_unpickle_NDArrayBacked",
+    "pandas.arrays": "StringArray",
+    "pandas.core.indexes.base": "Index _new_Index",
     "sklearn._loss._loss": _COMPILED_LOSSES,
     "sklearn._loss.link": "HalfLogitLink IdentityLink Interval LogLink LogitLink MultinomialLogit",
     "sklearn._loss.loss": _LOSSES,
@@ -75,7 +79,9 @@ _ALLOWED = {
 _TRAINING_ONLY = {
     "sklearn.feature_selection._mutual_info": "mutual_info_classif mutual_info_regression",
     "sklearn.feature_selection._univariate_selection": "chi2 f_classif f_regression r_regression",
-    "sklearn.metrics._classification": "accuracy_score",
+    "sklearn.metrics._classification": "accuracy_score balanced_accuracy_score f1_score log_loss",
+    "sklearn.metrics._ranking": "average_precision_score roc_auc_score",
+    "sklearn.metrics._regression": "mean_absolute_error mean_squared_error r2_score",
     "sklearn.metrics._scorer": "_PassthroughScorer _Scorer",
     "xgboost.callback": "EarlyStopping EvaluationMonitor",
 }
@@ -112,7 +118,8 @@ def load_skops(path: Path) -> Any:
 
 
 class _Unused:
-    pass
+    def __init__(self, *arguments: Any) -> None:
+        pass
 
 
 class _AllowListUnpickler(NumpyUnpickler):  # type: ignore[misc]
@@ -122,7 +129,8 @@ class _AllowListUnpickler(NumpyUnpickler):  # type: ignore[misc]
         module = _RENAMED.get(module, module)
         if (module, name) in _BOOSTERS:
             return _BOOSTERS[module, name]
-        if _lists(_TRAINING_ONLY, module, name):
+        # A bound method is saved as a call of getattr; early stopping leaves one behind.
+        if _lists(_TRAINING_ONLY, module, name) or (module, name) == ("builtins", "getattr"):
             return _Unused
         _check_allowed(module, name)
         library = module.partition(".")[0]

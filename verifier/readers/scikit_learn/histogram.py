@@ -1,5 +1,6 @@
 """HistGradientBoosting, which compares in float64 and recodes its categorical columns."""
 
+import copy
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -67,6 +68,8 @@ def open_histogram_boosting(estimator: Any) -> Source:
 
 
 def _predict(estimator: Any, rows: Floats) -> Array:
+    estimator = copy.copy(estimator)
+    vars(estimator).pop("_raw_predict", None)  # early stopping leaves a copy of this method behind
     with threadpool_limits(1, "openmp"):
         return predict_quietly(estimator, rows)
 

@@ -153,7 +153,7 @@ def _readout(boosted: Boosted, objective: str, classifies: bool) -> Readout:
 
 
 def _without_trees(boosted: Boosted) -> Any:
-    """The model with its trees replaced by one leaf of 0. With no tree it would count as unfitted."""
+    """The model with one leaf of 0 for its trees. With none it would count as unfitted."""
     model = {
         "gbtree_model_param": {"num_trees": "1", "num_parallel_tree": "1"},
         "trees": [_ZERO_LEAF],

@@ -1,0 +1,158 @@
+import os
+import pickle
+import subprocess
+import sys
+import zipfile
+
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+import skops.io
+from sklearn import ensemble, preprocessing
+from sklearn import feature_selection as selection
+from sklearn.compose import ColumnTransformer, make_column_selector
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import make_pipeline
+from sklearn.tree import DecisionTreeClassifier
+
+from benchmarks.fuzz_readers import FAULTS, fuzz
+from forest_encodings.errors import InputError
+from readers.agreement import CATEGORICAL, assert_agrees, training_data
+from readers.onnx_graphs import model_of, node, random_listed
+from verifier.readers.opening import open_model
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+SAVERS = {
+    "joblib": joblib.dump,
+    "compressed": lambda model, path: joblib.dump(model, path, compress=("xz", 1)),
+    "pickle": lambda model, path: path.write_bytes(pickle.dumps(model)),
+    "old pickle": lambda model, path: path.write_bytes(pickle.dumps(model, 2)),
+    "skops": skops.io.dump,
+}
+MODELS = {
+    "forest": (3, ensemble.RandomForestClassifier(2, random_state=np.random.RandomState(0))),
+    "bagging": (3, ensemble.BaggingClassifier(n_estimators=2, random_state=0)),
+    "adaboost": (2, ensemble.AdaBoostClassifier(n_estimators=2)),
+    "boosting": (3, ensemble.GradientBoostingClassifier(n_estimators=1)),
+    "exponential": (2, ensemble.GradientBoostingClassifier(n_estimators=1, loss="exponential")),
+    "huber": (0, ensemble.GradientBoostingRegressor(n_estimators=1, loss="huber")),
+    "histogram": (
+        2,
+        ensemble.HistGradientBoostingClassifier(
+            max_iter=2, categorical_features=[CATEGORICAL], early_stopping=True, scoring="accuracy"
+        ),
+    ),
+    "pipeline": (
+        2,
+        make_pipeline(
+            SimpleImputer(),
+            ColumnTransformer([("a", preprocessing.MinMaxScaler(), [1])], remainder="passthrough"),
+            selection.SelectKBest(k=3),
+            selection.RFE(DecisionTreeClassifier(), n_features_to_select=2),
+            DecisionTreeClassifier(),
+        ),
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", MODELS)
+def test_every_way_of_saving(tmp_path, kind):
+    n_classes, model = MODELS[kind]
+    model.fit(*training_data(0, n_classes))
+    for name, save in SAVERS.items():
+        if (kind, name) != ("histogram", "skops"):  # skops cannot save its preprocessing
+            save(model, tmp_path / name)
+            assert_agrees(tmp_path / name, reference=model.predict, count=40)
+
+
+def test_frames_and_column_selectors_are_saved_too(tmp_path):
+    rows, target = training_data(0)
+    chosen = make_column_selector("[ab]", dtype_include=np.number)
+    scaled = [("x", preprocessing.StandardScaler(), chosen)]
+    columns = ColumnTransformer([*scaled, ("y", "passthrough", pd.Index(["d", "c"]))])
+    model = make_pipeline(columns, DecisionTreeClassifier())
+    model.fit(pd.DataFrame(rows, columns=list("abcd")), np.array(["no", "yes"], object)[target])
+    joblib.dump(model, tmp_path / "model")
+    assert assert_agrees(tmp_path / "model").read("float32").feature_names == tuple("abcd")
+
+
+class MakesFolder:
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return os.mkdir, (str(self.path),)
+
+
+@pytest.mark.parametrize("saver", ["joblib", "compressed", "pickle"])
+@pytest.mark.parametrize("wrap", [lambda one: one, lambda one: np.array([one], object)])
+def test_a_pickle_runs_no_code(tmp_path, saver, wrap):
+    SAVERS[saver](wrap(MakesFolder(tmp_path / "made")), tmp_path / "model")
+    with pytest.raises(InputError, match="mkdir, which is no part"):
+        open_model(tmp_path / "model")
+    assert not (tmp_path / "made").exists()
+
+
+def test_a_pickle_cannot_change_a_class(tmp_path):
+    sets_attribute = b"csklearn.pipeline\nPipeline\n(N}Vmarked\nK\x01stb."
+    (tmp_path / "model").write_bytes(sets_attribute)
+    with pytest.raises(InputError, match="would change a class"):
+        open_model(tmp_path / "model")
+    assert not hasattr(type(MODELS["pipeline"][1]), "marked")
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"", "empty"),
+        (b"a,b\n1,2\n", "not readable"),
+        (b'{"trees": []}', "neither a saved forest nor"),
+        (b'{"learner": {}}', "not readable"),
+        (b"{L\x00\x00", "cut short"),
+        (b"tree\nversion=v4\n", "cut short"),
+        (b"\x08\x09\x3a\x7f", "not readable"),
+        (pickle.dumps({"a": 1}), "dict is not a supported model"),
+        (pickle.dumps(DecisionTreeClassifier().fit([[0], [1]], [0, 1]))[:-99], "save it again"),
+    ],
+    ids=range(9),
+)
+def test_bad_files_get_one_line_with_their_name(tmp_path, content, message):
+    (tmp_path / "model").write_bytes(content)
+    with pytest.raises(InputError, match=message) as raised:
+        open_model(tmp_path / "model")
+    assert str(raised.value).startswith(str(tmp_path / "model"))
+    assert "\n" not in str(raised.value)
+
+
+def test_missing_files_and_other_archives(tmp_path):
+    with pytest.raises(InputError, match="check the path"):
+        open_model(tmp_path / "absent")
+    with zipfile.ZipFile(tmp_path / "other.zip", "w") as archive:
+        archive.writestr("a", "b")
+    with pytest.raises(InputError, match="neither a saved network"):
+        open_model(tmp_path / "other.zip")
+
+
+def test_an_onnx_file_imports_no_other_library(tmp_path):
+    trees = random_listed(np.random.default_rng(0), "target", lambda: [0])
+    model = model_of([node("TreeEnsembleRegressor", "X", "Y", n_targets=1, **trees)])
+    (tmp_path / "model").write_bytes(model.SerializeToString())
+    script = """
+import sys
+from verifier.readers.opening import open_model
+first = open_model(sys.argv[1]).read("float32")
+assert not {"onnx", "onnxruntime", "sklearn", "xgboost", "lightgbm", "pandas"} & set(sys.modules)
+import onnx
+assert open_model(onnx.load(sys.argv[1], "protobuf")).read("float32").n_nodes == first.n_nodes
+"""
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    subprocess.run([sys.executable, "-c", script, tmp_path / "model"], check=True, env=environment)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the caps on a child need Linux")
+def test_damaged_files_never_crash(tmp_path):
+    outcomes = fuzz(tmp_path, cases=4, seed=0)
+    assert all(counts.total() == 4 for counts in outcomes.values())
+    assert not {fault for counts in outcomes.values() for fault in counts} & set(FAULTS)
