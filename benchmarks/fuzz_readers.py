@@ -22,6 +22,7 @@ from pathlib import Path
 
 import joblib
 import numpy as np
+import pandas as pd
 import skops.io
 from lightgbm import LGBMClassifier
 from skl2onnx import to_onnx
@@ -58,15 +59,15 @@ def write_samples(folder: Path) -> list[Path]:
         "adaboost": ensemble.AdaBoostClassifier(n_estimators=2, random_state=0),
         "boosting": ensemble.GradientBoostingClassifier(init="zero", **small),
         "histogram": ensemble.HistGradientBoostingClassifier(max_iter=1, categorical_features=[2]),
-        "xgboost": XGBClassifier(
-            enable_categorical=True, feature_types=list("qqc"), n_jobs=1, **small
-        ),
+        "xgboost": XGBClassifier(enable_categorical=True, n_jobs=1, **small),
         "lightgbm": LGBMClassifier(
             categorical_column=[2], min_data_per_group=2, n_jobs=1, verbose=-1, **small
         ),
     }
+    frame = pd.DataFrame(rows[:, :2]).assign(kind=pd.Categorical(list("abcdef") * 15))
     for name, model in models.items():
-        joblib.dump(model.fit(rows, target), folder / f"{name}.joblib")
+        model.fit(frame if name == "xgboost" else rows, target)
+        joblib.dump(model, folder / f"{name}.joblib")
     joblib.dump(models["pipeline"], folder / "pipeline.gz", compress=3)
     skops.io.dump(models["pipeline"], folder / "pipeline.skops")
     for suffix in ("json", "ubj"):

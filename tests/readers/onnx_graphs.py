@@ -28,7 +28,7 @@ def model_of(nodes, dtype="float32", width=2, ml_opset=3, **constants):
 
 
 def listed(prefix, nodes, weights):
-    """From rows (tree, id, mode, feature, value, true, false, NaN flag), (tree, id, class, weight)."""
+    """From (tree, id, mode, feature, value, true, false, flag) and (tree, id, class, weight)."""
     names = "treeids nodeids modes featureids values truenodeids falsenodeids"
     names = [f"nodes_{name}" for name in (*names.split(), "missing_value_tracks_true")]
     names += [f"{prefix}_{name}" for name in ("treeids", "nodeids", "ids", "weights")]

@@ -135,6 +135,19 @@ def test_missing_files_and_other_archives(tmp_path):
         open_model(tmp_path / "other.zip")
 
 
+def test_size_limits(tmp_path, monkeypatch):
+    model = DecisionTreeClassifier().fit(*training_data(0))
+    model.padding = np.zeros(100_000)
+    monkeypatch.setattr("verifier.readers.limits.MAX_BYTES", 500_000)
+    for saver in ("joblib", "compressed", "skops"):
+        SAVERS[saver](model, tmp_path / saver)
+        with pytest.raises(InputError, match="more than 500,000 bytes"):
+            open_model(tmp_path / saver)
+    model.n_features_in_ = 10**9
+    with pytest.raises(InputError, match="1,000,000,000 features"):
+        open_model(model)
+
+
 def test_an_onnx_file_imports_no_other_library(tmp_path):
     trees = random_listed(np.random.default_rng(0), "target", lambda: [0])
     model = model_of([node("TreeEnsembleRegressor", "X", "Y", n_targets=1, **trees)])

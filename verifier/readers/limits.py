@@ -15,6 +15,11 @@ def check_size(count: int, limit: int, what: str) -> int:
     return count
 
 
+def check_bytes(size: int) -> None:
+    if size > MAX_BYTES:
+        raise InputError(f"it holds more than {MAX_BYTES:,} bytes, which is the limit")
+
+
 def check_intact(holds: object, fault: str) -> None:
     if not holds:
         raise InputError(f"{fault}; the model is damaged, so save it again")

@@ -12,7 +12,7 @@ from typing import Any, Literal
 from forest_encodings.errors import InputError
 from forest_encodings.forest import Forest
 from forest_encodings.network import Network
-from verifier.readers.limits import MAX_BYTES
+from verifier.readers.limits import check_bytes
 from verifier.readers.saved import SavedLightGBM, SavedXGBoost
 from verifier.readers.source import Source, own_source
 from verifier.support.files import reading
@@ -20,7 +20,7 @@ from verifier.support.files import reading
 Vote = Literal["soft", "hard"]
 
 _ONNX_START = b"\x08"  # protobuf's tag for the first field, ir_version
-_UBJSON_START = b"{L"
+_XGBOOST_STARTS = (b"{L", b'{"learner"')
 _UTF8_MARK = b"\xef\xbb\xbf"
 
 
@@ -41,14 +41,14 @@ def _load(path: Path) -> Any:
         start = file.read(4096)
     if not start:
         raise InputError("the file is empty; save the model again")
-    _check_bytes(path.stat().st_size)
+    check_bytes(path.stat().st_size)
     if start.startswith(b"PK"):
         return _load_zip(path)
     if start.startswith(_ONNX_START):
         from verifier.readers.onnx.protobuf import parse_model
 
         return parse_model(path.read_bytes())
-    if start.startswith(_UBJSON_START):
+    if start.startswith(_XGBOOST_STARTS):
         return SavedXGBoost(path.read_bytes())
     if start.removeprefix(_UTF8_MARK).lstrip().startswith(b"{"):
         return _load_json(path.read_bytes())
@@ -59,15 +59,10 @@ def _load(path: Path) -> Any:
     return load_pickle(path)
 
 
-def _check_bytes(size: int) -> None:
-    if size > MAX_BYTES:
-        raise InputError(f"it holds {size:,} bytes; at most {MAX_BYTES:,} are supported")
-
-
 def _load_zip(path: Path) -> Any:
     with zipfile.ZipFile(path) as archive:
         members = archive.namelist()
-        _check_bytes(sum(member.file_size for member in archive.infolist()))
+        check_bytes(sum(member.file_size for member in archive.infolist()))
     if "format.npy" in members:
         return import_module("verifier.networks.npz_file").load_network(path)
     if "schema.json" in members:

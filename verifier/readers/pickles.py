@@ -4,16 +4,18 @@ A pickle can call any function that it names, so only the names below resolve. E
 data from its arguments.
 """
 
+import io
 import pickle
 import warnings
 from pathlib import Path
 from types import FunctionType
-from typing import Any, ClassVar
+from typing import Any, BinaryIO, ClassVar
 
 from joblib.numpy_pickle import NumpyUnpickler
 from joblib.numpy_pickle_utils import _validate_fileobject_and_memmap
 
 from forest_encodings.errors import InputError
+from verifier.readers.limits import check_bytes
 from verifier.readers.saved import SavedLightGBM, SavedXGBoost
 from verifier.support.extras import require
 from verifier.support.text import printable
@@ -102,7 +104,16 @@ def load_pickle(path: Path) -> Any:
         warnings.catch_warnings(action="ignore"),  # version notices; readings are checked anyway
         _validate_fileobject_and_memmap(file, str(path)) as (decompressed, _),
     ):
-        return _AllowListUnpickler(str(path), decompressed, ensure_native_byte_order=True).load()
+        stream = file if decompressed is file else _unpacked(decompressed)
+        return _AllowListUnpickler(str(path), stream, ensure_native_byte_order=True).load()
+
+
+def _unpacked(decompressed: BinaryIO) -> BinaryIO:
+    stream = io.BytesIO()
+    while stream.write(decompressed.read(2**20)):
+        check_bytes(stream.tell())
+    stream.seek(0)
+    return stream
 
 
 def load_skops(path: Path) -> Any:

@@ -93,17 +93,20 @@ def _paths(trees: Trees, roots: Ints, targets: Ints) -> tuple[Ints, Ints]:
 @kernel
 def _follow(trees: Trees, start: Ints, path: Ints, sides: Floats, side: Ints, rows: Floats) -> None:
     """Give each feature on a path a value that takes all of its turns, the target's cut first."""
+    settled = np.full(rows.shape[1], -1)  # the last row in which each feature took its turns
     for row in range(len(rows)):
         first, last = start[row], start[row + 1] - 1
         for step in range(last, first - 1, -1):
             feature = trees.feature[path[step]]
-            if step < last and _takes_turns(trees, path, first, last, feature, rows[row, feature]):
-                continue
-            for choice in range(3):
-                value = sides[step, (choice + side[row]) % 3 if step == last else choice]
-                if _takes_turns(trees, path, first, last, feature, value):
-                    rows[row, feature] = value
+            # Choice -1 keeps the row's own value.
+            for choice in range(0 if step == last else -1, 3):
+                if settled[feature] == row:
                     break
+                value = rows[row, feature]
+                if choice >= 0:
+                    value = sides[step, (choice + side[row]) % 3 if step == last else choice]
+                if _takes_turns(trees, path, first, last, feature, value):
+                    rows[row, feature], settled[feature] = value, row
 
 
 @kernel

@@ -72,6 +72,7 @@ def merge_chains(branches: Branches, votes: Votes, first: Floats, dtype: FloatTy
     ]
     if len(upper) == 0:
         return branches
+    check_intact(not np.isnan(value[mode != MEMBER]).any(), "a threshold is NaN")
     lower = false[upper]
     masked = (value >= 1) & (value <= _MASK_BITS[dtype]) & (value == np.floor(value))
     same, alike = _compare(branches, votes, first, branches.true[upper], branches.true[lower])
@@ -154,7 +155,8 @@ def _compare(
         agree &= np.where(end, ~(np.abs(first[one] - first[other]) > 0), tests | (mode == MEMBER))
         alike[pair[~agree]] = False
         flags = (branches.nan_true[one] == branches.nan_true[other]) & (mode != MEMBER)
-        same[pair[~agree | ~np.where(end, _same_votes(votes, one, other), flags)]] = False
+        weights = _same_votes(votes, one, other) & ~np.isnan(first[one])
+        same[pair[~(agree & tests & np.where(end, weights, flags))]] = False
         pair, one, other = (part[agree & ~end] for part in (pair, one, other))
         pair = np.tile(pair, 2)
         one, other = (

@@ -14,7 +14,7 @@ from forest_encodings.domain import Domain
 from forest_encodings.errors import InputError
 from forest_encodings.forest import LEAF, Nodes, make_forest
 from forest_encodings.readout import Readout
-from verifier.readers.limits import MAX_CLASSES, MAX_FEATURES, check_intact, check_size
+from verifier.readers.limits import MAX_CLASSES, MAX_FEATURES, check_bytes, check_intact, check_size
 from verifier.readers.margins import margin_votes
 from verifier.readers.splits import below, stack_trees, truncating_to, with_sets
 from verifier.readers.xgboost import ubjson
@@ -177,5 +177,7 @@ def _categories(trees: list[Any], roots: Ints, categorical: Bools) -> tuple[Ints
         and np.all((members >= 0) & (members <= _MAX_CATEGORY)),
         "a set of categories is out of place",
     )
+    if len(size):  # XGBoost keeps a bit for every category up to each node's largest
+        check_bytes(np.maximum.reduceat(members, starts_of(size)[:-1]).sum() // 8)
     packed = np.unique(np.repeat(tested, size) * (_MAX_CATEGORY + 1) + members)
     return packed // (_MAX_CATEGORY + 1), packed % (_MAX_CATEGORY + 1)
