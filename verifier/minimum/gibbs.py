@@ -2,7 +2,9 @@
 
 A forest's energy is a price per leaf, plus a weight per point for each vote that the point is
 short of. Given the other trees, a sum over the regions yields a tree's exact Gibbs distribution.
-Weights rise on points that stay wrong, and the price holds the forest just under its best size.
+Weights rise on points that stay wrong, and the price steers the forest towards a size. That size
+starts too low and creeps up: a forest that grows until it is correct ends much smaller than one
+that shrinks while it stays correct.
 """
 
 from collections.abc import Iterator
@@ -15,7 +17,8 @@ from forest_encodings.kernel import kernel
 from forest_encodings.minimum.problem import Problem, Split, Tree
 from forest_encodings.minimum.regions import LEFT, RIGHT, Regions
 
-_PRICE, _STRIDE = range(2)
+PRICE, AIM = range(2)
+_MAX_PRICE = 50.0
 _MAX_RESCALINGS = 30
 
 
@@ -28,6 +31,8 @@ class Tuning(NamedTuple):
     price_step: float
     #: The cost of a wrong vote that changes no label, as a share of the point's weight.
     spare_cost: float
+    #: The share by which the aim grows in as many steps as there are points.
+    growth: float = 0.0
 
 
 class Chain(NamedTuple):
@@ -39,11 +44,11 @@ class Chain(NamedTuple):
     weights: Floats
     #: For each tree, the logarithm of a factor per point that keeps its sums within a float.
     log_scale: Floats
-    #: _PRICE is that of a leaf; _STRIDE is how far below its best size the chain aims.
+    #: PRICE is that of a leaf, and AIM the number of leaves that the price steers towards.
     controls: Floats
 
 
-def new_chain(problem: Problem, tuning: Tuning) -> Chain:
+def new_chain(problem: Problem, tuning: Tuning, aim: float) -> Chain:
     n_trees, n_points = problem.n_trees, problem.n_points
     return Chain(
         nodes=np.full((n_trees, 2 * n_points), -1, np.int32),
@@ -51,7 +56,7 @@ def new_chain(problem: Problem, tuning: Tuning) -> Chain:
         votes=np.zeros((n_trees, n_points), np.int8),
         weights=np.full(n_points, tuning.floor + 1),
         log_scale=np.zeros(n_trees),
-        controls=np.array([5.0, 0.0]),
+        controls=np.array([5.0, aim]),
     )
 
 
@@ -88,7 +93,7 @@ def resample(
         tree = np.random.randint(n_trees)
         _count_votes(chain.votes[tree], -1, counts)
         _price_votes(counts, labels, weights, tuning.spare_cost, cost)
-        leaf_factor = np.exp(-controls[_PRICE])
+        leaf_factor = np.exp(-controls[PRICE])
         for _ in range(_MAX_RESCALINGS):
             _sum_over_trees(regions, cost, chain.log_scale[tree], leaf_factor, as_leaf, total)
             if 1e-250 < total[-1] < 1e250:
@@ -104,12 +109,10 @@ def resample(
                 weights[point] += tuning.rise
                 is_correct = False
         size = chain.leaves.sum()
-        excess = size - (best - 1) + controls[_STRIDE]
-        controls[_PRICE] += tuning.price_step * max(-1.0, min(1.0, excess / 3))
-        controls[_PRICE] = max(1.0, min(50.0, controls[_PRICE]))
-        controls[_STRIDE] *= 0.97
+        controls[AIM] = min(controls[AIM] * (1 + tuning.growth / n_points), best - 1)
+        controls[PRICE] += tuning.price_step * max(-1.0, min(1.0, (size - controls[AIM]) / 3))
+        controls[PRICE] = max(1.0, min(_MAX_PRICE, controls[PRICE]))
         if is_correct and size < best:
-            controls[_STRIDE] = min(2 * controls[_STRIDE] + 1, size / 4)
             return step + 1, True
     return steps, False
 

@@ -11,18 +11,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from forest_encodings.minimum.problem import Problem, Tree, count_leaves
-from verifier.minimum.gibbs import Chain, Tuning, new_chain, resample, trees_of
+from verifier.minimum.gibbs import AIM, Chain, Tuning, new_chain, resample, trees_of
 from verifier.minimum.workshop import Workshop
 
-# The first suits a few large trees, and the second many small ones.
-_TUNINGS = (Tuning(0.15, 0.5, 6.0, 0.03, 0.2), Tuning(0.3, 0.25, 3.0, 0.05, 0.2))
-_PATIENCE_PER_POINT = 8
+# The first suits many small trees, and the second a few large ones.
+_TUNINGS = (Tuning(0.4, 0.2, 1.0, 0.08, 0.05), Tuning(0.15, 0.4, 6.0, 0.03, 0.2))
+_PATIENCE_PER_POINT = 6
 _SPLITS_BETWEEN_CLOCK_READS = 20_000_000
 
 
 @dataclass(eq=False)
 class Run:
-    """A chain that ends after `patience` steps without a smaller forest."""
+    """A chain that ends, once its aim has grown, after `patience` steps without a smaller forest."""
 
     chain: Chain
     tuning: Tuning
@@ -36,7 +36,8 @@ class Run:
 
     @property
     def is_over(self) -> bool:
-        return self.idle_steps >= self.patience or self.best <= self.lower
+        has_grown = bool(self.chain.controls[AIM] >= self.best - 1)
+        return (has_grown and self.idle_steps >= self.patience) or self.best <= self.lower
 
     def run(self, workshop: Workshop, seconds: float) -> "Run":
         """The run some time later. This one stays as it is, in case the answer is lost."""
@@ -49,7 +50,7 @@ class Run:
         regions = workshop.regions
         assert regions is not None
         steps = _SPLITS_BETWEEN_CLOCK_READS // len(regions.splits)
-        steps, seed = min(steps, self.patience - self.idle_steps), int(self.random.integers(2**32))
+        steps, seed = min(steps, self.patience // 4), int(self.random.integers(2**32))
         labels = workshop.problem.labels
         taken, found = resample(regions, labels, self.chain, self.tuning, self.best, steps, seed)
         self.idle_steps += taken
@@ -59,12 +60,17 @@ class Run:
 
 
 def new_run(problem: Problem, lower: int, upper: int, number: int, seed: int) -> Run:
-    """Run `number`, from 0. Its first aim lies above the best known: chains descend in steps."""
+    """Run `number`, from 0. It may settle a little above the best known, and descend from there."""
     turn, which = divmod(number, len(_TUNINGS))
-    random, tuning = np.random.default_rng([seed, number]), _TUNINGS[which]
-    patience = _luby(turn // 4 + 1) * _PATIENCE_PER_POINT * problem.n_points
+    random, length = np.random.default_rng([seed, number]), _luby(turn // 4 + 1)
     best = upper + int(random.uniform(0.0, 0.1) * upper + 0.5)
-    return Run(new_chain(problem, tuning), tuning, random, patience, best, lower)
+    if number == 0:  # a quick climb from the lower bound finds the scale
+        aim, growth = float(lower), 0.25
+    else:
+        aim, growth = max(lower, random.uniform(0.8, 0.95) * upper), 0.04 / length
+    tuning = _TUNINGS[which]._replace(growth=growth)
+    patience = length * _PATIENCE_PER_POINT * problem.n_points
+    return Run(new_chain(problem, tuning, aim), tuning, random, patience, best, lower)
 
 
 def _luby(index: int) -> int:
