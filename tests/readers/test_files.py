@@ -95,6 +95,36 @@ def test_a_pickle_runs_no_code(tmp_path, saver, wrap):
     assert not (tmp_path / "made").exists()
 
 
+class Restored:
+    """Pickles as `original` does, with one entry of its state replaced."""
+
+    def __init__(self, original, position, entry):
+        self.build, self.arguments, state = original.__reduce__()
+        self.state = (*state[:position], entry, *state[position + 1 :])
+
+    def __reduce__(self):
+        return self.build, self.arguments, self.state
+
+
+RECORD = np.dtype([("a", "i8")])
+
+
+@pytest.mark.parametrize(
+    "damaged",
+    [
+        Restored(RECORD, 4, {"b": (np.dtype("i8"), 0)}),
+        Restored(RECORD, 4, {"a": (np.dtype("i8"), 999)}),
+        Restored(RECORD, 4, {"a": (np.dtype("O"), 0)}),
+        Restored(np.array([1, 2], object), 1, (99,)),
+    ],
+)
+@pytest.mark.parametrize("wrap", [lambda one: one, lambda one: np.array([one], object)])
+def test_numpy_gets_no_unchecked_state(tmp_path, damaged, wrap):
+    joblib.dump(wrap(damaged), tmp_path / "model")
+    with pytest.raises(InputError, match="save it again"):
+        open_model(tmp_path / "model")
+
+
 def test_a_pickle_cannot_change_a_class(tmp_path):
     sets_attribute = b"csklearn.pipeline\nPipeline\n(N}Vmarked\nK\x01stb."
     (tmp_path / "model").write_bytes(sets_attribute)

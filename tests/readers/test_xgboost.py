@@ -70,7 +70,8 @@ def test_the_logistic_cut_is_above_zero():
 
 @pytest.mark.parametrize("suffix", ["json", "ubj"])
 def test_early_stopping_follows_who_saved_the_model(tmp_path, suffix):
-    model = xgboost.XGBClassifier(n_estimators=30, early_stopping_rounds=3, n_jobs=1)
+    callbacks = [xgboost.callback.EarlyStopping(rounds=3), xgboost.callback.EvaluationMonitor()]
+    model = xgboost.XGBClassifier(n_estimators=30, callbacks=callbacks, n_jobs=1)
     model.fit(*training_data(0), eval_set=[training_data(1)], verbose=False)
     booster, path = model.get_booster(), tmp_path / f"model.{suffix}"
     best, every = model.best_iteration + 1, booster.num_boosted_rounds()

@@ -5,17 +5,19 @@ data from its arguments.
 """
 
 import io
+import math
 import pickle
 import warnings
 from pathlib import Path
 from types import FunctionType
 from typing import Any, BinaryIO, ClassVar
 
-from joblib.numpy_pickle import NumpyUnpickler
+import numpy as np
+from joblib.numpy_pickle import NumpyArrayWrapper, NumpyUnpickler
 from joblib.numpy_pickle_utils import _validate_fileobject_and_memmap
 
 from forest_encodings.errors import InputError
-from verifier.readers.limits import check_bytes
+from verifier.readers.limits import check_bytes, check_intact
 from verifier.readers.saved import SavedLightGBM, SavedXGBoost
 from verifier.support.extras import require
 from verifier.support.text import printable
@@ -32,7 +34,6 @@ _ALLOWED = {
     "builtins": "bool bytearray bytes dict float frozenset int list object set slice str tuple",
     "collections": "OrderedDict defaultdict",
     "functools": "partial",
-    "joblib.numpy_pickle": "NumpyArrayWrapper",
     "lightgbm.sklearn": "LGBMClassifier LGBMRanker LGBMRegressor",
     "numpy": "dtype float32 float64 floating int32 int64 integer ndarray number",
     "numpy._core.multiarray": "_reconstruct scalar",
@@ -86,11 +87,13 @@ _TRAINING_ONLY = {
     "sklearn.metrics._regression": "mean_absolute_error mean_squared_error r2_score",
     "sklearn.metrics._scorer": "_PassthroughScorer _Scorer",
     "xgboost.callback": "EarlyStopping EvaluationMonitor",
+    "xgboost.collective": "communicator_print",
 }
 _BOOSTERS = {
     ("xgboost.core", "Booster"): SavedXGBoost,
     ("lightgbm.basic", "Booster"): SavedLightGBM,
 }
+_ALIGNED_RECORD = 0x80
 _RENAMED = {
     "__builtin__": "builtins",
     "numpy.core.multiarray": "numpy._core.multiarray",
@@ -140,6 +143,8 @@ class _AllowListUnpickler(NumpyUnpickler):  # type: ignore[misc]
         module = _RENAMED.get(module, module)
         if (module, name) in _BOOSTERS:
             return _BOOSTERS[module, name]
+        if (module, name) == ("joblib.numpy_pickle", "NumpyArrayWrapper"):
+            return _ArrayWrapper
         # A bound method is saved as a call of getattr; early stopping leaves one behind.
         if _lists(_TRAINING_ONLY, module, name) or (module, name) == ("builtins", "getattr"):
             return _Unused
@@ -150,13 +155,46 @@ class _AllowListUnpickler(NumpyUnpickler):  # type: ignore[misc]
         return super().find_class(module, name)
 
     def load_build(self) -> None:
-        if isinstance(self.stack[-2], type | FunctionType):
+        target, state = self.stack[-2:]
+        if isinstance(target, np.dtype):
+            self.stack[-1] = _checked_dtype_state(target, state)
+        elif isinstance(target, np.ndarray) and isinstance(state[-1], list):
+            check_intact(len(state[-1]) == math.prod(state[-4]), "an array is cut short")
+        elif isinstance(target, type | FunctionType):
             raise InputError(
                 "it would change a class or function of a library, so it was not loaded"
             )
         super().load_build()
 
     dispatch[pickle.BUILD[0]] = load_build
+
+
+class _ArrayWrapper(NumpyArrayWrapper):  # type: ignore[misc]
+    def read_array(self, unpickler: Any, ensure_native_byte_order: bool) -> Any:
+        check_intact(isinstance(self.dtype, np.dtype), "an array has no type")
+        if not self.dtype.hasobject:
+            return super().read_array(unpickler, ensure_native_byte_order)
+        # An array of objects is a pickle of its own, and needs the same checks.
+        return _AllowListUnpickler(unpickler.filename, unpickler.file_handle, True).load()
+
+
+def _checked_dtype_state(blank: np.dtype[Any], state: Any) -> Any:
+    """numpy trusts a pickled type's fields and flags, so they go through its constructor first."""
+    _, order, subarray, names, fields, _, _, flags = state[:8]
+    plain = subarray is None and blank.kind in "biufSUOV" and blank.isbuiltin != 1
+    check_intact(plain, "an array has an odd type")
+    if names is None:
+        return blank.newbyteorder(order).__reduce__()[2]
+    formats, offsets = ([fields[name][part] for name in names] for part in (0, 1))
+    layout: Any = {
+        "names": names,
+        "formats": formats,
+        "offsets": offsets,
+        "itemsize": blank.itemsize,
+    }
+    record = np.dtype(layout, align=bool(flags & _ALIGNED_RECORD))
+    check_intact(blank.kind == "V" and not record.hasobject, "an array has an odd type")
+    return record.__reduce__()[2]
 
 
 def _lists(names: dict[str, str], module: str, name: str) -> bool:
