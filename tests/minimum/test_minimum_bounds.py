@@ -56,7 +56,7 @@ def test_each_part_of_lemma_4_can_fail():
     assert check_lemma_4(layers, [*STUMPS[:2], 1])[1:] == (True, False)
 
 
-def test_sat_breaks_condition_3_once_two_points_are_gone():
+def test_sat_breaks_condition_3_once_a_point_is_gone():
     task = majority_task(3, 3)
     assert forest_breaking_condition_3(task) is None
     kept = [i for i, row in enumerate(task.rows.tolist()) if row != [1, 0, 0]]

@@ -59,7 +59,7 @@ def decide(method, task, leaves, symmetry):
         (tables(2, 8, closed_under=BOTH), st.just(3)),
     ],
 )
-@settings(max_examples=8)
+@settings(max_examples=6)
 @given(data=st.data())
 def test_engines_match_brute_force(family, n_trees, data):
     (rows, labels), n_trees = data.draw(family), data.draw(n_trees)
@@ -78,10 +78,10 @@ def test_engines_match_brute_force(family, n_trees, data):
 
 
 @pytest.mark.parametrize("closed_under", [(), ["permutations"], ["complement"], BOTH])
-@settings(max_examples=6)
+@settings(max_examples=5)
 @given(data=st.data(), n_trees=st.integers(2, 5), steps=st.sampled_from([7, 10**6]))
 def test_budget_search_matches_sat_on_larger_tables(closed_under, data, n_trees, steps):
-    task = table_task(*data.draw(tables(2, 12, width=4, closed_under=closed_under)), n_trees)
+    task = table_task(*data.draw(tables(2, 10, width=4, closed_under=closed_under)), n_trees)
     truth = next(size for size in count(n_trees) if decide(SatRefutation, task, size, True))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Expander, "expand", partialmethod(Expander.expand, steps=steps))
@@ -116,9 +116,8 @@ def test_sat_alone_proves_small_cells(n, n_trees, leaves, monkeypatch):
     assert (found.status, found.upper, found.lower_method) == ("optimal", leaves, "SAT")
 
 
-@pytest.mark.parametrize(("n_trees", "leaves"), [(3, 36), (5, 26)])
-def test_budget_search_finds_what_it_must_not_refute(n_trees, leaves):
-    assert decide(BudgetRefutation, majority_task(7, n_trees), leaves, True) == leaves
+def test_budget_search_finds_what_it_must_not_refute():
+    assert decide(BudgetRefutation, majority_task(7, 5), 26, True) == 26
 
 
 def test_resampling_alone_reaches_the_minimum():

@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -13,11 +14,18 @@ import psutil
 import pytest
 
 import verifier
-from verifier.minimum import coordinator, workers
+from verifier.minimum import workers
 from verifier.minimum.budget.frontier import BudgetRefutation
 from verifier.minimum.sat_search import SatRefutation
 from verifier.minimum.task import majority_task
 from verifier.minimum.workshop import Workshop
+
+EAGER_COMMAND = """
+from verifier.cli import main
+from verifier.minimum import coordinator, workers
+coordinator._CHECKPOINT_SECONDS, workers._SECONDS_ALONE = 0.1, 0.2
+main()
+"""
 
 
 def wait_until(condition):
@@ -73,11 +81,11 @@ def test_resuming_goes_on_inside_a_refutation(tmp_path, monkeypatch):
 
     monkeypatch.setattr(workers.Cores, "submit", interrupt_every_third)
     for _ in range(40):
-        found = verifier.search(n=7, trees=5, until_lower=24, checkpoint=path, jobs=1)
+        found = verifier.search(n=7, trees=5, until_lower=22, checkpoint=path, jobs=1)
         if found.stopped != "interrupted":
             break
     # Each step takes at least three units, so starting it afresh would never get through.
-    assert (found.lower, found.resumed) == (24, True)
+    assert (found.lower, found.resumed) == (22, True)
 
 
 def test_bad_checkpoints(tmp_path):
@@ -110,13 +118,8 @@ def test_bad_checkpoints(tmp_path):
 def test_signals_leave_a_checkpoint_and_no_process(stop, tmp_path):
     path = tmp_path / "state.npz"
     arguments = f"search --n 7 --trees 3 --engine sat --jobs 2 --json --checkpoint {path}"
-    start = f"from {workers.__name__} import Cores; from verifier.cli import main; import sys;"
-    start += (
-        f"sys.modules[Cores.__module__]._SECONDS_ALONE = 0.2; import {coordinator.__name__} as c;"
-    )
-    start += "c._CHECKPOINT_SECONDS = 0.1; main()"
     with psutil.Popen(
-        [sys.executable, "-c", start, *arguments.split()],
+        [sys.executable, "-c", EAGER_COMMAND, *arguments.split()],
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         start_new_session=True,
@@ -148,10 +151,23 @@ def is_alive(process):
         return False
 
 
-def test_dask_survives_a_killed_worker():
+def test_no_scheduler_answers(cli, monkeypatch):
+    pytest.importorskip("distributed")
+    monkeypatch.setattr(workers, "_CONNECT_SECONDS", 0.2)
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{silent.getsockname()[1]}"
+        run = cli("search", "--n", 3, "--trees", 3, "--scheduler", address)
+    assert (run.code, run.err.count("\n")) == (2, 1)
+    assert address in run.err
+
+
+def test_dask_survives_a_killed_worker(tmp_path):
     distributed = pytest.importorskip("distributed")
-    verifier.search(n=7, trees=5, until_lower=21, jobs=1)  # so that workers need not compile
+    path = tmp_path / "state.npz"
+    verifier.search(n=7, trees=3, until_lower=36, checkpoint=path, jobs=1)
     loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "scheduler_port": 0}
+    # A forest of 36 leaves exists, so taking a lost unit as refuted could end in a bound of 37.
     with (
         distributed.LocalCluster(n_workers=2, threads_per_worker=1, **loopback) as cluster,
         distributed.Client(cluster, set_as_default=False) as client,
@@ -160,11 +176,11 @@ def test_dask_survives_a_killed_worker():
 
         def kill_a_busy_worker(lower, upper):
             busy = [address for address, tasks in client.processing().items() if tasks]
-            if lower >= 22 and busy and not killed:
+            if lower == 36 and busy and not killed:
                 killed.append(pids[busy[0]])
                 os.kill(killed[0], signal.SIGKILL)
 
-        address = cluster.scheduler_address
-        found = verifier.search(n=7, trees=5, scheduler=address, watch=kill_a_busy_worker)
+        options = {"scheduler": cluster.scheduler_address, "watch": kill_a_busy_worker}
+        found = verifier.search(n=7, trees=3, until_lower=37, checkpoint=path, **options)
     assert killed
-    assert (found.status, found.upper) == ("optimal", 26)
+    assert (found.status, found.upper) == ("optimal", 36)

@@ -1,7 +1,7 @@
 """Runs a search: hands out units of work for both bounds, and books what comes back.
 
 The lower bound rises one leaf at a time, each step a complete refutation of "at most so many".
-The two sides get equal time. Only this process holds state that matters.
+It gets twice the time of the upper bound. Only this process holds state that matters.
 """
 
 import time
@@ -63,7 +63,7 @@ class Coordinator:
         self._improver: Improver = SatImprover(workshop)
         self._refutation: Refutation | None = None
         self._jobs: dict[Future[Any], _Job] = {}
-        #: Seconds spent on the lower bound, less those spent on the upper.
+        #: Seconds spent on the lower bound, less twice those spent on the upper.
         self._balance = 0.0
         self._losses, self._saved = 0, -float("inf")
         self._is_waiting = False
@@ -151,7 +151,7 @@ class Coordinator:
     def _next_job(self) -> _Job | None:
         lower, upper = self._sides_wanted()
         now = time.monotonic()
-        under_way = sum(1 if job.refutation else -1 for job in self._jobs.values())
+        under_way = sum(1 if job.refutation else -2 for job in self._jobs.values())
         upper_first = self._balance + _UNIT_SECONDS * under_way > self._improver.head_start
         if upper and upper_first and (unit := self._improver.take(self._ledger)):
             return _Job(unit, None, now)
@@ -169,7 +169,7 @@ class Coordinator:
             return
         self._losses, seconds = 0, time.monotonic() - job.started
         if job.refutation is None:
-            self._balance -= seconds
+            self._balance -= 2 * seconds
             self._improver.settle(job.unit, outcome, self._ledger)
         else:
             self._balance += seconds

@@ -3,10 +3,14 @@
 from itertools import count
 from typing import Any, Protocol
 
+import numpy as np
+
 from verifier.minimum.ledger import Ledger
 from verifier.minimum.restarts import Run, new_run
 from verifier.minimum.sat_search import Answer, SatRefutation, Shrink, formula_fits
 from verifier.minimum.workshop import Unit, Workshop
+
+_SQUEEZES_AFTER_A_RECORD = 2
 
 
 class Improver(Protocol):
@@ -26,10 +30,17 @@ class GibbsImprover:
     def __init__(self, seed: int) -> None:
         self._seed, self._numbers = seed, count()
         self._paused: list[Run] = []
+        #: The finished run with the smallest forest, and how often it is still to be squeezed.
+        self._champion: Run | None = None
+        self._squeezes, self._random = 0, np.random.default_rng(seed)
 
     def take(self, ledger: Ledger) -> Unit:
         if self._paused:
             return self._paused.pop()
+        if self._champion and self._squeezes > 0:
+            self._squeezes -= 1
+            return self._champion.squeezed(self._random.spawn(1)[0])
+        self._squeezes = 1
         bounds = ledger.lower, ledger.upper
         return new_run(ledger.task.problem, *bounds, next(self._numbers), self._seed)
 
@@ -38,6 +49,8 @@ class GibbsImprover:
             ledger.offer(outcome.forest, "Gibbs resampling")
         if not outcome.is_over:
             self._paused.append(outcome)
+        elif outcome.forest and (not self._champion or outcome.best < self._champion.best):
+            self._champion, self._squeezes = outcome, _SQUEEZES_AFTER_A_RECORD
 
     def give_back(self, unit: Run) -> None:
         self._paused.append(unit)

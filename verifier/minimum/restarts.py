@@ -16,13 +16,14 @@ from verifier.minimum.workshop import Workshop
 
 # The first suits many small trees, and the second a few large ones.
 _TUNINGS = (Tuning(0.4, 0.2, 1.0, 0.08, 0.05), Tuning(0.15, 0.4, 6.0, 0.03, 0.2))
-_PATIENCE_PER_POINT = 6
+_GROWTH = 0.04
+_PATIENCE_PER_POINT = 4
 _SPLITS_BETWEEN_CLOCK_READS = 20_000_000
 
 
 @dataclass(eq=False)
 class Run:
-    """A chain that ends, once its aim has grown, after `patience` steps without a smaller forest."""
+    """A chain. Once its aim has grown, `patience` steps without a smaller forest end it."""
 
     chain: Chain
     tuning: Tuning
@@ -46,11 +47,19 @@ class Run:
             later._advance(workshop)
         return later
 
+    def squeezed(self, random: np.random.Generator) -> "Run":
+        """A copy that is pressed below its best size and grows again, keeping its outline."""
+        run = deepcopy(self)
+        run.random, run.idle_steps, run.patience = random, 0, len(run.chain.weights)
+        run.tuning = run.tuning._replace(growth=_GROWTH)
+        run.chain.controls[AIM] = max(self.lower, random.uniform(0.85, 0.97) * self.best)
+        return run
+
     def _advance(self, workshop: Workshop) -> None:
         regions = workshop.regions
         assert regions is not None
         steps = _SPLITS_BETWEEN_CLOCK_READS // len(regions.splits)
-        steps, seed = min(steps, self.patience // 4), int(self.random.integers(2**32))
+        steps, seed = min(steps, self.patience // 4 + 1), int(self.random.integers(2**32))
         labels = workshop.problem.labels
         taken, found = resample(regions, labels, self.chain, self.tuning, self.best, steps, seed)
         self.idle_steps += taken
@@ -67,7 +76,7 @@ def new_run(problem: Problem, lower: int, upper: int, number: int, seed: int) ->
     if number == 0:  # a quick climb from the lower bound finds the scale
         aim, growth = float(lower), 0.25
     else:
-        aim, growth = max(lower, random.uniform(0.8, 0.95) * upper), 0.04 / length
+        aim, growth = max(lower, random.uniform(0.8, 0.95) * upper), _GROWTH / length
     tuning = _TUNINGS[which]._replace(growth=growth)
     patience = length * _PATIENCE_PER_POINT * problem.n_points
     return Run(new_chain(problem, tuning, aim), tuning, random, patience, best, lower)

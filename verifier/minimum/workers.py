@@ -1,10 +1,11 @@
 """Where units of work run: in this process, on this machine's cores, or on a Dask cluster."""
 
+import asyncio
 import os
 import signal
 import threading
 import time
-from concurrent.futures import BrokenExecutor, CancelledError, Future
+from concurrent.futures import BrokenExecutor, CancelledError, Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from typing import Any
 
@@ -107,6 +108,10 @@ class Cluster(Workers):
         super().__init__(workshop)
         distributed = require("distributed", "dask")
         try:
+            # A client that fails to connect hangs when it is collected, so knock first. The
+            # caller's thread may have an event loop already, as in a notebook.
+            with ThreadPoolExecutor(1) as thread:
+                thread.submit(asyncio.run, _knock(distributed, address)).result()
             client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:
             raise InputError(
@@ -125,3 +130,8 @@ class Cluster(Workers):
 
     def submit(self, unit: Unit, seconds: float) -> Future[Any]:
         return self._send(self._executor, unit, seconds)
+
+
+async def _knock(distributed: Any, address: str) -> None:
+    connection = await distributed.comm.connect(address, timeout=_CONNECT_SECONDS)
+    await connection.close()
