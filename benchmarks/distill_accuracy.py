@@ -8,8 +8,8 @@ from measure import print_table
 from verifier import distill
 
 
-def table_rows(folds):
-    for max_nodes in (1000, 5233):
+def table_rows(folds, sizes):
+    for max_nodes in sizes:
         results = [
             distill(
                 fold.forest,
@@ -33,9 +33,11 @@ def table_rows(folds):
 @click.command(help=__doc__)
 @mnist_option
 @folds_option
-def main(mnist, folds):
+@click.option("--max-nodes", multiple=True, default=(1000, 5233), help="May be repeated.")
+def main(mnist, folds, max_nodes):
     header = ["Nodes", "Accuracy, %", "By fold", "Fidelity, %", "The forest's accuracy, %"]
-    print_table("The default method on MNIST", header, table_rows(list(mnist_folds(mnist, folds))))
+    rows = table_rows(list(mnist_folds(mnist, folds)), max_nodes)
+    print_table("The default method on MNIST", header, rows)
 
 
 if __name__ == "__main__":

@@ -25,7 +25,7 @@ from verifier.support.progress import progress
 Method = Literal["auto", "cart", "born-again", "autoencoder"]
 
 MAX_SAMPLE_BYTES = 2**32
-_SAMPLES_PER_LEAF, _FEWEST_SAMPLES, _MOST_SAMPLES = 2000, 200_000, 1_000_000
+_SAMPLES_PER_LEAF, _FEWEST_SAMPLES, _MOST_SAMPLES = 2000, 200_000, 2_000_000
 _DEFAULT_SAMPLE_BYTES = 2**29
 _BYTES_PER_ROW_BESIDE_CODES = 32
 _MOST_COUNTERS = 2**22

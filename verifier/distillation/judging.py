@@ -9,6 +9,7 @@ from verifier.distillation.data import Data
 from verifier.distillation.fitting import Fitted
 from verifier.distillation.result import HeldOut, LeafCheck
 from verifier.distillation.teacher import Teacher
+from verifier.equivalence.leaves import check_leaves
 from verifier.support.deadline import Deadline
 
 _CURVE_POINTS = 24
@@ -32,14 +33,12 @@ def measure(teacher: Teacher, fitted: Fitted, held: Data, teacher_saw_rows: bool
 def check_each_leaf(
     teacher: Teacher, estimator: Any, domain: Domain, deadline: Deadline
 ) -> tuple[LeafCheck, ...]:
-    from verifier.equivalence.leaves import check_leaves
-
     tree = Teacher(estimator).forest
     outcomes = check_leaves(teacher.source, tree, domain, deadline)
     refuted = [outcome.input for outcome in outcomes if outcome.verdict == "different"]
     labels = iter(teacher.source.predict(np.array(refuted, np.float32)).tolist() if refuted else ())
     return tuple(
-        LeafCheck(node, outcome.verdict, tuple(map(float, outcome.input)), next(labels))
+        LeafCheck(node, outcome.verdict, tuple(map(float, outcome.input or ())), next(labels))
         if outcome.verdict == "different"
         else LeafCheck(node, outcome.verdict)
         for node, outcome in zip(tree.node_id[tree.leaves].tolist(), outcomes, strict=True)

@@ -10,7 +10,8 @@ from forest_encodings.errors import InputError
 from forest_encodings.forest import LEAF, Forest, Trees
 from forest_encodings.kernel import kernel
 from forest_encodings.readout import Votes
-from verifier.readers.opening import Vote, open_model
+from verifier.equivalence.api import open_sources
+from verifier.readers.opening import Vote
 from verifier.readers.source import own_source
 
 MAX_CLASSES = 256
@@ -21,7 +22,7 @@ class Teacher:
     """A tree classifier on float32 inputs, which are all that a scikit-learn tree tells apart."""
 
     def __init__(self, model: Any, vote: Vote = "soft") -> None:
-        self.source = open_model(model, vote)
+        self.source = open_sources([model], vote)[0]
         dtypes = self.source.dtypes
         forest = self.source.read("float32" if "float32" in dtypes else dtypes[0])
         if not isinstance(forest, Forest):

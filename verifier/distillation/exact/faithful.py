@@ -105,6 +105,8 @@ def _walk(model: _Model, walk: _Walk, scratch: _Scratch, depth: int, size: int) 
         size += 1
         if label == _UNSETTLED:
             edge = outline[size - 1] = scratch.weight.argmax()
+            if scratch.weight[edge] == 0:
+                raise ArithmeticError("every tree is decided, but the scores give no label")
             feature = model.feature_of_edge[edge]
             path[depth].edge, path[depth].replaced = edge, high[feature]
             path[depth].on_right = False

@@ -10,6 +10,7 @@ from verifier.distillation.exact.shrinking import Objective, shrink
 from verifier.distillation.result import DistillResult
 from verifier.distillation.teacher import Teacher
 from verifier.distillation.waiting import share_of
+from verifier.equivalence.api import verify
 from verifier.support.deadline import Deadline, OutOfTime
 
 # The rest of the time is for the proof.
@@ -22,8 +23,6 @@ def exact_tree(
     teacher: Teacher, domain: Domain, objective: Objective, deadline: Deadline, base: DistillResult
 ) -> DistillResult:
     """`base` with the outcome filled in. It holds a tree only if `verify` proved that tree."""
-    from verifier.equivalence.api import verify
-
     forest, n_classes = teacher.forest, len(teacher.classes)
     nothing = replace(base, status="bounded", objective=objective, lower=int(objective == "leaves"))
     cells, (sets,) = divide(domain, tests_of(forest.trees))
