@@ -96,7 +96,8 @@ class BudgetRefutation(Refutation):
 
     def _pop_fresh(self, level: list[States]) -> Expand:
         taken: list[States] = []
-        wanted = self._batch_size
+        half = -(-sum(states.size for states in level) // (2 * LANES)) * LANES
+        wanted = min(self._batch_size, half)  # leave some for other workers
         while level and wanted > 0:
             states = level.pop()
             if states.size > wanted:

@@ -9,6 +9,7 @@ from forest_encodings.arrays import Array, Ints
 from forest_encodings.minimum.problem import Problem
 
 LANES = 64
+_VECTOR = 16  # 16-bit numbers in a 256-bit register
 
 
 class States(NamedTuple):
@@ -56,4 +57,5 @@ def in_lanes(count: int) -> Iterator[slice]:
 
 def fill_lanes(rows: Array) -> Array:
     """Repeat rows up to whole vectors, which cost less than a few single lanes."""
-    return rows if len(rows) in (0, 1, 2, LANES) else rows[np.arange(LANES) % len(rows)]
+    lanes = len(rows) if len(rows) == 1 else -(-len(rows) // _VECTOR) * _VECTOR
+    return rows[np.arange(lanes) % len(rows)]
