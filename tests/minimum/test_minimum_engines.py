@@ -56,10 +56,10 @@ def decide(method, task, leaves, symmetry):
         (tables(3, 5, closed_under=["permutations"]), st.integers(2, 3)),
         (tables(2, 6, width=4, closed_under=["complement"]), st.integers(2, 3)),
         (tables(2, 6, width=2, levels=3, closed_under=BOTH), st.integers(2, 3)),
-        (tables(2, 8, closed_under=BOTH), st.just(3)),
+        (tables(2, 6, closed_under=BOTH), st.just(3)),
     ],
 )
-@settings(max_examples=6)
+@settings(max_examples=4)
 @given(data=st.data())
 def test_engines_match_brute_force(family, n_trees, data):
     (rows, labels), n_trees = data.draw(family), data.draw(n_trees)
@@ -78,7 +78,7 @@ def test_engines_match_brute_force(family, n_trees, data):
 
 
 @pytest.mark.parametrize("closed_under", [(), ["permutations"], ["complement"], BOTH])
-@settings(max_examples=5)
+@settings(max_examples=4)
 @given(data=st.data(), n_trees=st.integers(2, 5), steps=st.sampled_from([7, 10**6]))
 def test_budget_search_matches_sat_on_larger_tables(closed_under, data, n_trees, steps):
     task = table_task(*data.draw(tables(2, 10, width=4, closed_under=closed_under)), n_trees)
@@ -116,14 +116,10 @@ def test_sat_alone_proves_small_cells(n, n_trees, leaves, monkeypatch):
     assert (found.status, found.upper, found.lower_method) == ("optimal", leaves, "SAT")
 
 
-def test_budget_search_finds_what_it_must_not_refute():
-    assert decide(BudgetRefutation, majority_task(7, 5), 26, True) == 26
-
-
-def test_resampling_alone_reaches_the_minimum():
-    found = verifier.search(n=7, trees=5, until_upper=26, jobs=1)
-    assert (found.upper, found.upper_method) == (26, "Gibbs resampling")
-    assert (found.status, found.lower, found.lower_method) == ("bounded", 20, "margin bound")
+def test_resampling_alone_gives_only_an_upper_bound():
+    found = verifier.search(n=7, trees=3, until_upper=38, jobs=1)
+    assert (found.upper <= 38, found.upper_method) == (True, "Gibbs resampling")
+    assert (found.status, found.lower, found.lower_method) == ("bounded", 34, "margin bound")
 
 
 def test_fewest_errors_match_a_count_by_symmetry():

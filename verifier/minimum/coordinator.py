@@ -167,7 +167,8 @@ class Coordinator:
         except self._workers.losses:
             self._lose(job)
             return
-        self._losses, seconds = 0, time.monotonic() - job.started
+        # A unit that took much longer than planned was compiling or waiting for a worker.
+        self._losses, seconds = 0, min(time.monotonic() - job.started, 3 * _UNIT_SECONDS)
         if job.refutation is None:
             self._balance -= 2 * seconds
             self._improver.settle(job.unit, outcome, self._ledger)
