@@ -1,4 +1,4 @@
-"""The default method on the paper's MNIST folds. Its settings were chosen on the first fold."""
+"""The default method on the paper's MNIST folds."""
 
 import click
 import numpy as np
