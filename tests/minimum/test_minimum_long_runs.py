@@ -125,7 +125,7 @@ def test_signals_leave_a_checkpoint_and_no_process(stop, tmp_path):
         start_new_session=True,
     ) as process:
         try:
-            wait_until(lambda: len(process.children()) >= 3)
+            wait_until(lambda: len(process.children()) >= 4)
             children, reached = process.children(), header_of(path)["lower"]
             if stop == signal.SIGINT:
                 os.killpg(process.pid, stop)  # as a terminal does

@@ -5,8 +5,10 @@ import os
 import signal
 import threading
 import time
+from collections.abc import Iterator
 from concurrent.futures import BrokenExecutor, CancelledError, Future, ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
+from multiprocessing import resource_tracker
 from typing import Any
 
 from forest_encodings.errors import InputError
@@ -75,7 +77,8 @@ class Cores(Workers):
                 self._jobs, initializer=_serve, initargs=(os.getpid(),), env=_ONE_THREAD
             )
         try:
-            return self._send(self._pool, unit, seconds)
+            with _holding_interrupts():
+                return self._send(self._pool, unit, seconds)
         except BrokenExecutor:
             self._stop()
             raise
@@ -87,6 +90,20 @@ class Cores(Workers):
 
 
 _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+
+
+@contextmanager
+def _holding_interrupts() -> Iterator[None]:
+    """Workers that start in here inherit the block, so Ctrl-C cannot break their start-up."""
+    if not hasattr(signal, "pthread_sigmask"):
+        yield
+        return
+    resource_tracker.ensure_running()  # starting it would lift the block
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _serve(parent: int) -> None:
