@@ -126,7 +126,7 @@ def test_the_rules_label_rows_as_the_tree_does():
 
 def test_leaves_are_proved_or_have_a_true_counterexample(iris):
     forest, rows, _ = iris
-    result = distill(forest, rows, max_nodes=21, samples=3000)
+    result = distill(forest, rows, max_nodes=21, samples=3000, timeout=np.inf)
     inputs = probes(forest, rows)
     refuted = set(result.tree.apply(inputs)[result.tree.predict(inputs) != forest.predict(inputs)])
     assert {check.verdict for check in result.leaf_checks} == {"equivalent", "different"}
@@ -170,7 +170,18 @@ def test_the_command_writes_the_tree_the_rules_and_the_plot(cli, files):
 @pytest.mark.parametrize("objective", ["leaves", "depth"])
 def test_the_exact_command_gives_an_equal_tree(cli, files, iris, objective):
     model, _, output = files
-    run = cli("distill", model, "--exact", "--objective", objective, "-o", output, "--json")
+    run = cli(
+        "distill",
+        model,
+        "--exact",
+        "--objective",
+        objective,
+        "--timeout",
+        "inf",
+        "-o",
+        output,
+        "--json",
+    )
     report, inputs = json.loads(run.out), probes(iris[0], iris[1])
     assert (run.code, report["status"], report["verdict"]) == (0, "optimal", "equivalent")
     assert report["lower"] == report["upper"] == report[objective]
@@ -181,7 +192,7 @@ def test_exact_trees_of_boosting_and_within_bounds(iris):
     _, rows, labels = iris
     model = GradientBoostingClassifier(n_estimators=3, max_depth=2, random_state=0)
     inputs = probes(model.fit(rows, labels), rows)
-    whole = distill(model, exact=True)
+    whole = distill(model, exact=True, timeout=np.inf)
     assert np.array_equal(whole.tree.predict(inputs), model.predict(inputs))
     part, inside = (
         distill(model, exact=True, bounds={"area": [1.7, 9]}),

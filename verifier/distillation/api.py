@@ -22,7 +22,6 @@ from verifier.tables.bounds import read_bounds
 __all__ = ["DistillResult", "distill"]
 
 _EXACT_SECONDS = 60.0
-_LEAF_PROOF_SECONDS = 10.0
 _HOLDOUT = 0.2
 # Of a time limit; the rest is for the report.
 _FITTING_SHARE = 0.8
@@ -100,7 +99,7 @@ def distill(
         seen = teacher.was_trained_on(given.rows if test is None else held.rows)
         result = replace(result, held_out=judging.measure(teacher, fitted, held, seen))
     if prove_leaves:
-        proving = Deadline(_LEAF_PROOF_SECONDS) if timeout is None else deadline
+        proving = None if timeout is None else deadline
         checks = judging.check_each_leaf(teacher, result.tree, domain, proving)
         result = replace(result, leaf_checks=checks)
     return result

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numba.core import event
 
 from forest_encodings.domain import Domain
 from verifier.distillation.data import Data
@@ -13,6 +14,7 @@ from verifier.equivalence.leaves import check_leaves
 from verifier.support.deadline import Deadline
 
 _CURVE_POINTS = 24
+_LEAF_PROOF_SECONDS = 10.0
 
 
 def measure(teacher: Teacher, fitted: Fitted, held: Data, teacher_saw_rows: bool) -> HeldOut:
@@ -31,10 +33,15 @@ def measure(teacher: Teacher, fitted: Fitted, held: Data, teacher_saw_rows: bool
 
 
 def check_each_leaf(
-    teacher: Teacher, estimator: Any, domain: Domain, deadline: Deadline
+    teacher: Teacher, estimator: Any, domain: Domain, deadline: Deadline | None
 ) -> tuple[LeafCheck, ...]:
     tree = Teacher(estimator).forest
-    outcomes = check_leaves(teacher.source, tree, domain, deadline)
+    limit = deadline or Deadline(_LEAF_PROOF_SECONDS)
+    with event.install_recorder("numba:compile") as compilations:
+        outcomes = check_leaves(teacher.source, tree, domain, limit)
+    if deadline is None and compilations.buffer and not limit.remaining:
+        # On first use, compiling takes up the default time.
+        outcomes = check_leaves(teacher.source, tree, domain, Deadline(_LEAF_PROOF_SECONDS))
     refuted = [outcome.input for outcome in outcomes if outcome.verdict == "different"]
     labels = iter(teacher.source.predict(np.array(refuted, np.float32)).tolist() if refuted else ())
     return tuple(
