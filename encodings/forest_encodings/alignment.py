@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from forest_encodings import evaluate
+from forest_encodings import evaluate, floats
 from forest_encodings.arrays import Floats, Ints, row_of_each_entry
 from forest_encodings.cells import Cells, CellSets
-from forest_encodings.forest import Forest
+from forest_encodings.forest import LEAF, Forest
 from forest_encodings.pairing import NONE, Items, pair_items
 from forest_encodings.tally import Side
 
@@ -48,6 +48,19 @@ def leaf_marks(side: Side) -> Floats:
     weight = sign * (1 + np.sqrt(channel + 0.5) % 1)
     values = np.nan_to_num(side.ranges[0], neginf=0) * weight[votes.score]
     return np.bincount(row_of_each_entry(votes.start), values, side.forest.n_nodes).astype(float)
+
+
+def past_guards(forest: Forest) -> Ints:
+    """For each node, the first node from there on that tells finite numbers apart, or a leaf."""
+    trees, target = forest.trees, np.arange(forest.n_nodes)
+    owner, lowest = row_of_each_entry(trees.cut_start), trees.cuts == -np.inf
+    real = ~lowest & (trees.cuts < floats.largest(forest.accepts.dtype))
+    guard = (trees.feature != LEAF) & (np.bincount(owner[real], minlength=len(target)) == 0)
+    goes_right = np.bincount(owner[lowest], minlength=len(target)) % 2 == 1
+    target = np.where(guard, np.where(goes_right, trees.right, target + 1), target)
+    while guard[target].any():
+        target = target[target]
+    return target
 
 
 def _as_items(forest: Forest, tests: CellSets) -> Items:
@@ -89,7 +102,9 @@ def _pair_by_behaviour(
 
 def _pair_by_position(first: Forest, second: Forest, partner: Ints) -> None:
     trees = np.intersect1d(*_unpaired(second, partner))
-    features = [forest.trees.feature[forest.trees.root[trees]] for forest in (first, second)]
+    if len(trees) == 0:
+        return
+    features = [f.trees.feature[past_guards(f)[f.trees.root[trees]]] for f in (first, second)]
     alike = trees[features[0] == features[1]]
     partner[alike] = alike
 

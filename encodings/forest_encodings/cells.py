@@ -67,6 +67,10 @@ class Cells:
         return np.asarray(np.searchsorted(self.first, cells, side="right") - 1)
 
     @cached_property
+    def first_as_list(self) -> list[int]:
+        return list(self.first.tolist())
+
+    @cached_property
     def located_rows(self) -> Ints:
         """The cells of the domain's listed rows."""
         assert self.domain.rows is not None

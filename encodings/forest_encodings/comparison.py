@@ -18,7 +18,7 @@ from forest_encodings.arrays import Bools, Ints, row_of_each_entry, starts_of, t
 from forest_encodings.cells import Cells, CellSets, divide, tests_of
 from forest_encodings.domain import Domain
 from forest_encodings.forest import LEAF
-from forest_encodings.kernel import kernel
+from forest_encodings.kernel import kernel, lean_kernel
 from forest_encodings.overlay import CellTrees, overlay
 from forest_encodings.pairing import NONE, same_votes
 from forest_encodings.readout import Votes
@@ -268,7 +268,7 @@ def _joint_entries(
     return Entries(out.start, out.channel[:size], out.low[:size], out.high[:size])
 
 
-@kernel
+@lean_kernel
 def may_hold(question: Question, low: Ints, high: Ints) -> bool:
     """Whether totals between `low` and `high` can meet the question, channel by channel."""
     n = len(question.gap)
@@ -284,7 +284,7 @@ def may_hold(question: Question, low: Ints, high: Ints) -> bool:
     return False
 
 
-@kernel
+@lean_kernel
 def _may_win(need: Ints, label: int, low: Ints, high: Ints, offset: int) -> bool:
     for other in range(len(need)):
         if high[offset + label] - low[offset + other] < need[label, other]:

@@ -5,7 +5,7 @@ import numpy as np
 from forest_encodings import floats
 from forest_encodings.arrays import Array, Floats, Ints
 from forest_encodings.forest import LEAF, Forest, Trees
-from forest_encodings.kernel import kernel
+from forest_encodings.kernel import kernel, lean_kernel
 from forest_encodings.network import Activation, Layer, Network
 from forest_encodings.readout import Readout, Votes
 
@@ -50,7 +50,7 @@ def winners(readout: Readout, table: Floats) -> Ints:
 def leads(readout: Readout, table: Floats) -> Floats:
     """How far the top score is ahead of the next, or the one score from its cut."""
     if readout.cut is not None:
-        return np.abs(table[:, 0] - readout.cut)
+        return np.asarray(np.abs(table[:, 0] - readout.cut))
     if table.shape[1] == 1:
         return np.full(len(table), np.inf)
     top = np.partition(table, -2, axis=1)
@@ -83,7 +83,7 @@ def _cast(rows: Floats, dtype: floats.FloatType) -> Floats:
     return np.ascontiguousarray(floats.nearest(rows, dtype))
 
 
-@kernel
+@lean_kernel
 def goes_left(trees: Trees, node: int, value: float) -> bool:
     if np.isnan(value):
         return bool(trees.nan_left[node])
@@ -93,7 +93,7 @@ def goes_left(trees: Trees, node: int, value: float) -> bool:
     return left
 
 
-@kernel
+@lean_kernel
 def _leaf(trees: Trees, tree: int, rows: Floats, row: int) -> int:
     node: int = trees.root[tree]
     while trees.feature[node] != LEAF:
@@ -111,7 +111,7 @@ def _reached_leaves(trees: Trees, rows: Floats) -> Ints:
     return leaves
 
 
-@kernel
+@lean_kernel
 def _add_trees(trees: Trees, votes: Votes, rows: Floats, sums: Floats, voted: Array) -> None:
     for tree in range(len(trees.root) - 1):
         for row in range(len(rows)):
@@ -121,7 +121,7 @@ def _add_trees(trees: Trees, votes: Votes, rows: Floats, sums: Floats, voted: Ar
                 voted[row, votes.score[entry]] = True
 
 
-@kernel
+@lean_kernel
 def activate(activation: Activation, z: float) -> float:
     piece = 0
     while piece < len(activation.breakpoints) and activation.breakpoints[piece] <= z:
@@ -131,7 +131,7 @@ def activate(activation: Activation, z: float) -> float:
     return float(activation.slope[piece] * z + activation.intercept[piece])
 
 
-@kernel
+@lean_kernel
 def _run_layer(layer: Layer, activation: Activation, below: Floats, units: Floats) -> None:
     for unit in range(len(units)):
         z = layer.bias[unit]

@@ -12,7 +12,7 @@ import numpy as np
 from forest_encodings.arrays import Bools, Ints
 from forest_encodings.cells import CellSets
 from forest_encodings.forest import LEAF, Trees
-from forest_encodings.kernel import kernel
+from forest_encodings.kernel import kernel, lean_kernel
 
 
 class Gates(NamedTuple):
@@ -65,7 +65,7 @@ def leaf_gates(trees: Trees, tests: CellSets, first: Ints) -> Gates:
     return Gates(start, edges[: start[-1]], alive)
 
 
-@kernel
+@lean_kernel
 def _block_branch(
     stack: Ints, begin: int, end: int, tests: CellSets, test: int, left: bool, first: Ints
 ) -> tuple[int, bool]:

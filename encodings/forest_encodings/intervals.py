@@ -19,11 +19,11 @@ from forest_encodings.network import Activation, Layer, Network
 
 def only_units(network: Network, units: Ints) -> Network:
     """The part of a network that these second-layer units need."""
-    second = _rows_of(network.second, units)
+    second = rows_of(network.second, units)
     used, source = np.unique(second.source, return_inverse=True)
     return replace(
         network,
-        first=_rows_of(network.first, used),
+        first=rows_of(network.first, used),
         second=second._replace(source=source.astype(np.int32)),
         votes=network.votes.take(units),
     )
@@ -76,7 +76,7 @@ def halving_cut(box: Domain, features: Ints) -> tuple[int, float | None] | None:
     return int(features[widest]), float(box.member_at_or_below(features, middle)[widest])
 
 
-def _rows_of(layer: Layer, rows: Ints) -> Layer:
+def rows_of(layer: Layer, rows: Ints) -> Layer:
     start, entries = take_rows(layer.start, rows)
     return Layer(start, layer.source[entries], layer.weight[entries], layer.bias[rows])
 

@@ -15,6 +15,12 @@ def kernel(function: Function) -> Function:
     return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
 
 
+def lean_kernel(function: Function) -> Function:
+    """A kernel that makes and returns no array, so needs no reference counts in its loops."""
+    options = {"cache": True, "nogil": True, "error_model": "numpy", "_nrt": False}
+    return cast(Function, numba.njit(**options)(function))
+
+
 class _CompileNotice(event.Listener):  # type: ignore[misc]
     given = False
 

@@ -11,7 +11,7 @@ import numpy as np
 from forest_encodings.arrays import Bools, Ints
 from forest_encodings.cells import Box, CellSets
 from forest_encodings.forest import LEAF
-from forest_encodings.kernel import kernel
+from forest_encodings.kernel import kernel, lean_kernel
 
 LEFT, RIGHT, BOTH = 0, 1, -1
 
@@ -35,7 +35,7 @@ class Overlaid(NamedTuple):
     merged: Bools
 
 
-@kernel
+@lean_kernel
 def branch_of(tests: CellSets, node: int, low: int, high: int) -> int:
     """Where the cells `low <= cell < high` go."""
     branch = LEFT
@@ -47,7 +47,7 @@ def branch_of(tests: CellSets, node: int, low: int, high: int) -> int:
     return branch
 
 
-@kernel
+@lean_kernel
 def narrowed(tests: CellSets, node: int, branch: int, low: int, high: int) -> tuple[int, int]:
     """The smallest range that holds those cells of `low <= cell < high` that take the branch."""
     first, last, current, piece_low = high, low, LEFT, low
@@ -59,7 +59,7 @@ def narrowed(tests: CellSets, node: int, branch: int, low: int, high: int) -> tu
     return first, last
 
 
-@kernel
+@lean_kernel
 def settled_node(trees: CellTrees, node: int, box: Box) -> int:
     """Go down as long as the whole box takes one branch."""
     while trees.tests.feature[node] != LEAF:
@@ -110,7 +110,7 @@ def overlay(trees: CellTrees, pairs: Ints, blank: int, box: Box) -> Overlaid:
 _PLACE, _ONE, _OTHER, _LOW, _HIGH, _ENTERED, _FEATURE = range(7)
 
 
-@kernel
+@lean_kernel
 def _overlay_pair(
     trees: CellTrees,
     size: Ints,
@@ -157,7 +157,7 @@ def _overlay_pair(
         )
 
 
-@kernel
+@lean_kernel
 def _children_along(
     trees: CellTrees, node: int, asked: int, low: int, high: int
 ) -> tuple[int, int]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from forest_encodings.arrays import Bools, Ints
-from forest_encodings.kernel import kernel
+from forest_encodings.kernel import kernel, lean_kernel
 from forest_encodings.readout import Votes
 
 NONE = -1
@@ -37,7 +37,7 @@ def pair_items(left: Items, right: Items) -> tuple[Ints, Bools]:
     return partner, same_votes
 
 
-@kernel
+@lean_kernel
 def same_votes(left: Votes, row: int, right: Votes, other: int) -> bool:
     size = left.start[row + 1] - left.start[row]
     if size != right.start[other + 1] - right.start[other]:
@@ -49,7 +49,7 @@ def same_votes(left: Votes, row: int, right: Votes, other: int) -> bool:
     return True
 
 
-@kernel
+@lean_kernel
 def _equal(left: Items, item: int, right: Items, other: int, with_votes: bool) -> bool:
     size = left.start[item + 1] - left.start[item]
     if size != right.start[other + 1] - right.start[other]:
@@ -60,7 +60,7 @@ def _equal(left: Items, item: int, right: Items, other: int, with_votes: bool) -
     return equal and (not with_votes or same_votes(left.votes, item, right.votes, other))
 
 
-@kernel
+@lean_kernel
 def _bucket(items: Items, item: int, with_votes: bool, n_buckets: int) -> int:
     code = np.uint64(1)
     for entry in range(items.start[item], items.start[item + 1]):
@@ -73,7 +73,7 @@ def _bucket(items: Items, item: int, with_votes: bool, n_buckets: int) -> int:
     return int((code >> np.uint64(32)) % np.uint64(n_buckets))
 
 
-@kernel
+@lean_kernel
 def _pair_in_place(left: Items, right: Items, partner: Ints, free: Bools) -> None:
     for item in range(min(len(partner), len(free))):
         if left.eligible[item] and free[item] and _equal(left, item, right, item, True):

@@ -12,6 +12,7 @@ positive and rounding is monotone, so the sum is then the bias or at most 0. Tha
 case with every weight -1 and a bias of 0.
 """
 
+import heapq
 import math
 from typing import NamedTuple
 
@@ -21,7 +22,7 @@ from forest_encodings.arrays import Bools, Floats, Ints
 from forest_encodings.cells import CellSets
 from forest_encodings.forest import LEAF
 from forest_encodings.gates import Gates, grown
-from forest_encodings.kernel import kernel
+from forest_encodings.kernel import kernel, lean_kernel
 from forest_encodings.network import Layer
 
 _GATE, _DEAD, _LOOSE = range(3)
@@ -74,7 +75,10 @@ def unit_gates(layer: Layer, inputs: Inputs, first: Ints, relu: bool) -> tuple[G
             continue
         if start[unit] + 2 * count > len(edges):
             edges = grown(edges, start[unit] + 2 * count)
-        _sort(steps.edge, count, steps.order)
+        if count <= _SHORT:
+            _rank_few(steps.edge, count, steps.order)
+        else:
+            _rank_many(steps.edge, count, steps.order)
         bias, error = (0.0, 0.0) if relu else (layer.bias[unit], _rounding_error(layer, unit))
         kind, end = _sweep(steps, count, first, bias, error, edges, start[unit])
         alive[unit], loose[unit] = kind == _GATE, kind == _LOOSE
@@ -83,7 +87,7 @@ def unit_gates(layer: Layer, inputs: Inputs, first: Ints, relu: bool) -> tuple[G
     return Gates(start, edges[: start[-1]], alive), loose
 
 
-@kernel
+@lean_kernel
 def _collect(layer: Layer, unit: int, inputs: Inputs, relu: bool, steps: _Steps) -> int:
     """Write down the steps of the unit's inputs. Returns their count, or -1 for a loose unit."""
     count = 0
@@ -106,13 +110,9 @@ def _collect(layer: Layer, unit: int, inputs: Inputs, relu: bool, steps: _Steps)
     return count
 
 
-@kernel
-def _sort(edge: Ints, count: int, order: Ints) -> None:
-    if count > _SHORT:
-        for rank, step in enumerate(np.argsort(edge[:count], kind="mergesort")):
-            order[rank] = step
-        return
-    # Counting the smaller keys has no branches, so it beats sorting on paths of usual length.
+@lean_kernel
+def _rank_few(edge: Ints, count: int, order: Ints) -> None:
+    """Counting the smaller keys has no branches, so it beats sorting on paths of usual length."""
     for step in range(count):
         rank = 0
         for other in range(count):
@@ -121,6 +121,15 @@ def _sort(edge: Ints, count: int, order: Ints) -> None:
 
 
 @kernel
+def _rank_many(edge: Ints, count: int, order: Ints) -> None:
+    """A heap sort, which compiles in a fraction of the time of numpy's."""
+    heap = [(edge[step], step) for step in range(count)]
+    heapq.heapify(heap)
+    for rank in range(count):
+        order[rank] = heapq.heappop(heap)[1]
+
+
+@lean_kernel
 def _rounding_error(layer: Layer, unit: int) -> float:
     """A bound that covers both the unit's sum and the sums in `_sweep`."""
     begin, end = layer.start[unit], layer.start[unit + 1]
@@ -139,7 +148,7 @@ def _rounding_error(layer: Layer, unit: int) -> float:
     return 0.0 if exact else float(size * (end - begin + 2) * 2.0**-48)
 
 
-@kernel
+@lean_kernel
 def _sweep(
     steps: _Steps, count: int, first: Ints, bias: float, error: float, edges: Ints, written: int
 ) -> tuple[int, int]:

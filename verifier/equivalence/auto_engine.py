@@ -21,7 +21,7 @@ from verifier.support.progress import progress
 _FIRST_SLICE = 50_000
 _LONGEST_SLICE = 20_000_000
 _WORK_PER_EFFORT = 30_000_000
-_WORK_PER_CANDIDATE = 2_000
+_WORK_PER_CANDIDATE = 10_000
 _WORK_PER_ENCODED_NODE = 10_000
 _CANDIDATES_AT_ONCE = 256
 _HUNT_ALONE_UNTIL = 200_000_000
@@ -78,8 +78,10 @@ class AutoEngine:
                     # Give the solver turns as long as those of branch and bound.
                     conflicts *= min(2.0, max(0.5, turn / (time.monotonic() - started)))
                     conflicts = max(conflicts, 100.0)
-                full = len(found.low) == _CANDIDATES_AT_ONCE
-                done = _WORK_PER_CANDIDATE * _CANDIDATES_AT_ONCE if full else work
+                judged = len(hunted.low) + len(found.low)
+                done = max(
+                    work * (len(found.low) < _CANDIDATES_AT_ONCE), _WORK_PER_CANDIDATE * judged
+                )
                 spent, work = spent + done, min(2 * work, _LONGEST_SLICE)
                 bar.update(done)
         return False

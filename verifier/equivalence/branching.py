@@ -13,7 +13,7 @@ from forest_encodings.arrays import Floats, Ints
 from forest_encodings.cells import Box
 from forest_encodings.comparison import Comparison, Joint, Question, may_hold
 from forest_encodings.forest import LEAF
-from forest_encodings.kernel import kernel
+from forest_encodings.kernel import lean_kernel
 from forest_encodings.overlay import BOTH, LEFT, branch_of, settled_node
 
 # A tree's summary: its first undecided node, a bit per undecided feature (modulo 63), its count
@@ -87,7 +87,7 @@ def _channel_weights(comparison: Comparison, question: Question) -> Floats:
     return np.repeat(weights, [n_labels, n_labels, n_labels, 1])
 
 
-@kernel
+@lean_kernel
 def _advance(joint: Joint, question: Question, state: _State, work: int, found: Box) -> int:
     """Returns the work left over; some is left if the trail needs more room."""
     registers, box, n_trees = state.registers, state.box, len(state.summaries)
@@ -116,7 +116,7 @@ def _advance(joint: Joint, question: Question, state: _State, work: int, found: 
     return work
 
 
-@kernel
+@lean_kernel
 def _tree_to_split(summaries: Ints) -> int:
     best = -1
     for tree in range(len(summaries)):
@@ -127,7 +127,7 @@ def _tree_to_split(summaries: Ints) -> int:
     return best
 
 
-@kernel
+@lean_kernel
 def _split(joint: Joint, state: _State, node: int) -> int:
     tests, box = joint.trees.tests, state.box
     feature, entry = tests.feature[node], tests.start[node]
@@ -142,7 +142,7 @@ def _split(joint: Joint, state: _State, node: int) -> int:
     return _update(joint, state, feature)
 
 
-@kernel
+@lean_kernel
 def _backtrack(joint: Joint, state: _State) -> int:
     """Undo the last decision; then take its upper part, or go on leaving."""
     registers = state.registers
@@ -166,7 +166,7 @@ def _backtrack(joint: Joint, state: _State) -> int:
     return _update(joint, state, feature)
 
 
-@kernel
+@lean_kernel
 def _update(joint: Joint, state: _State, feature: int) -> int:
     work, bit = 0, 1 << (feature % 63)
     for tree in range(len(state.summaries)):
@@ -178,7 +178,7 @@ def _update(joint: Joint, state: _State, feature: int) -> int:
     return work
 
 
-@kernel
+@lean_kernel
 def _count_in(state: _State, tree: int, sign: int) -> None:
     n_channels = len(state.low)
     for channel in range(n_channels):
@@ -186,7 +186,7 @@ def _count_in(state: _State, tree: int, sign: int) -> None:
         state.high[channel] += sign * state.summaries[tree, _BOUNDS + n_channels + channel]
 
 
-@kernel
+@lean_kernel
 def _summarise(joint: Joint, state: _State, tree: int) -> int:
     """Walk the nodes that the box reaches, and bring the totals up to date. Returns their count."""
     trees, entries, box, summaries = joint.trees, joint.entries, state.box, state.summaries

@@ -7,7 +7,7 @@ import numpy as np
 from forest_encodings.arrays import Floats
 from forest_encodings.domain import Domain
 from forest_encodings.network import Network
-from verifier.equivalence.diagnosis import diagnose
+from verifier.equivalence.diagnosis import Cause, diagnose
 from verifier.equivalence.domains import FINITE, SPECIAL, parts_of
 from verifier.equivalence.judging import Difference
 from verifier.equivalence.pair import Misread, Pair
@@ -32,9 +32,14 @@ def check_pair(pair: Pair, against: str, domain: Domain, settings: Settings) -> 
             else:
                 attempt = Attempt(pair, own, settings)
                 finding = attempt.prove(inside)
-            checks[part] = _written_up(
-                attempt, finding, Check(against, part, finding.verdict), domain, settings
-            )
+            check = _summary(attempt, finding, Check(against, part, finding.verdict), settings)
+            if finding.row is not None:
+                example, causes = _example(attempt, finding.row, domain, inside, settings.like)
+                if finding.verdict == "different":
+                    check = replace(check, counterexample=example, causes=tuple(causes))
+                else:
+                    check = replace(check, tie_example=example)
+            checks[part] = check
     except Misread as error:
         return [Check(against, "", "unknown", reason=str(error))]
     return list(checks.values())
@@ -58,9 +63,7 @@ def _beyond_finite(
     return attempt, Finding(reason="not searched, since finite inputs are not proved equal")
 
 
-def _written_up(
-    attempt: Attempt, finding: Finding, check: Check, whole: Domain, settings: Settings
-) -> Check:
+def _summary(attempt: Attempt, finding: Finding, check: Check, settings: Settings) -> Check:
     method = ", then ".join(dict.fromkeys(finding.steps))
     check = replace(check, method=method, reason=finding.reason)
     if attempt.pair.regression and finding.verdict != "unknown":
@@ -69,21 +72,22 @@ def _written_up(
         check = replace(check, tolerance=tolerance)
     if finding.verdict == "equivalent_up_to_ties":
         check = replace(check, tie_bound=max(attempt.comparison.tie_bounds))
-    if finding.row is None:
-        return check
-    row, index = simplified(attempt, finding.row, settings.like)
+    return check
+
+
+def _example(
+    attempt: Attempt, row: Floats, whole: Domain, probes: Floats, like: Floats | None
+) -> tuple[Counterexample, list[Cause]]:
+    row, index = simplified(attempt, row, like)
     changed = None
     if whole.rows is not None:
         index = int(
             ((whole.rows == row) | (np.isnan(whole.rows) & np.isnan(row))).all(axis=1).argmax()
         )
-    elif settings.like is not None and index is not None:
-        changed = tuple(np.flatnonzero(row != settings.like[index]).tolist())
+    elif like is not None and index is not None:
+        changed = tuple(np.flatnonzero(row != like[index]).tolist())
     first, second = (
         attempt.pair.real_outputs(side, row[None], whole.dtype).tolist()[0] for side in range(2)
     )
-    cause, causes = diagnose(attempt, row)
-    example = Counterexample(tuple(row.tolist()), (first, second), cause, index, changed)
-    if finding.verdict == "different":
-        return replace(check, counterexample=example, causes=tuple(causes))
-    return replace(check, tie_example=example)
+    cause, causes = diagnose(attempt, row, probes)
+    return Counterexample(tuple(row.tolist()), (first, second), cause, index, changed), causes

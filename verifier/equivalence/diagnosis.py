@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from forest_encodings import evaluate, floats, rounding
-from forest_encodings.alignment import leaf_marks
-from forest_encodings.arrays import Floats, Ints, row_of_each_entry
+from forest_encodings.alignment import leaf_marks, past_guards
+from forest_encodings.arrays import Bools, Floats, Ints, row_of_each_entry
 from forest_encodings.comparison import Comparison
 from forest_encodings.first_layer import switches_of
 from forest_encodings.forest import LEAF, Forest
@@ -16,8 +16,9 @@ from forest_encodings.pairing import NONE
 from verifier.equivalence.proving import Attempt
 
 ROUNDED, MOVED = "threshold rounded", "changed threshold"
-NAN_ROUTE, CATEGORIES = "NaN routed differently", "categories split differently"
-SPLIT, VOTES = "different split", "changed leaf"
+NAN_ROUTE, CATEGORIES = "NaN routed differently", "categories or zero routed differently"
+SPLIT, VOTES, TREES = "different split", "changed leaf", "different trees"
+_PROBES = 8
 
 
 @dataclass(frozen=True)
@@ -36,37 +37,58 @@ class _Places(NamedTuple):
     second: Ints
 
 
-def diagnose(attempt: Attempt, row: Floats) -> tuple[str, list[Cause]]:
-    """What makes this input differ, and all the kinds of difference that the models have."""
+def diagnose(attempt: Attempt, row: Floats, probes: Floats) -> tuple[str, list[Cause]]:
+    """What makes this input differ, and all the kinds of difference that the models have.
+
+    A cause outside the trees shows only on inputs, so it is looked for on the `probes` too.
+    """
     swept = next((s for s in attempt.sweeps if s and s.skeleton), None)
     if swept:
-        return _unit_at_fault(attempt, swept, row) or _in_the_readout(attempt, row), []
+        return _unit_at_fault(attempt, swept, row) or ": ".join(_in_the_readout(attempt, row)), []
     comparison = attempt.comparison
     places = _differences(comparison)
-    causes = [
-        Cause(kind, len(where.first), _place(attempt, kind, where.first[0], where.second[0]))
+    causes = {
+        kind: Cause(kind, len(where.first), _place(attempt, kind, where.first[0], where.second[0]))
         for kind, where in places.items()
-    ]
-    alone = np.sum(comparison.alignment.partner == NONE)
+    }
+    alone = int(np.sum(comparison.alignment.partner == NONE))
     others = comparison.sides[1].forest.n_trees - (len(comparison.partner) - alone)
     if alone + others:
         example = f"{alone} of the first model's and {others} of the second's have no counterpart"
-        causes.append(Cause("different trees", int(alone + others), example))
-    forests = [side.forest for side in comparison.sides]
-    reached = [evaluate.reached_leaves(forest, row[None])[0] for forest in forests]
+        causes[TREES] = Cause(TREES, alone + others, example)
+
+    def cause_at(point: Floats) -> tuple[str, str]:
+        if found := _in_the_trees(attempt, places, point):
+            return found
+        if TREES in causes:
+            return TREES, causes[TREES].example
+        if not np.isfinite(point).all() and not attempt.judge.examine(point[None]).tie[0]:
+            return NAN_ROUTE, "one model sends a missing or infinite value another way altogether"
+        return _in_the_readout(attempt, point)
+
+    probes = probes[: attempt.pair.rows_at_once]
+    differing = probes[attempt.judge.examine(probes).differ][:_PROBES] if len(probes) else []
+    found = [cause_at(point) for point in (row, *differing)]
+    for kind, example in found:
+        causes.setdefault(kind, Cause(kind, 1, example))
+    return ": ".join(found[0]), list(causes.values())
+
+
+def _in_the_trees(
+    attempt: Attempt, places: dict[str, _Places], row: Floats
+) -> tuple[str, str] | None:
+    first, second = (side.forest for side in attempt.sides)
     for kind, where in places.items():
-        on_both = _on_path(forests[0], reached[0], where.first)
-        on_both &= _on_path(forests[1], reached[1], where.second)
+        on_both = _on_path(first, row, where.first) & _on_path(second, row, where.second)
         for one, other in zip(where.first[on_both], where.second[on_both], strict=True):
-            if kind in (SPLIT, VOTES) or _turn(forests[0], one, row) != _turn(
-                forests[1], other, row
+            if kind in (SPLIT, VOTES):
+                return kind, _place(attempt, kind, one, other)
+            is_nan = np.isnan(row[first.trees.feature[one]])
+            if is_nan == (kind == NAN_ROUTE) and _turn(first, one, row) != _turn(
+                second, other, row
             ):
-                return f"{kind}: {_place(attempt, kind, one, other)}", causes
-    if alone + others:
-        return f"different trees: {causes[-1].example}", causes
-    cause = _in_the_readout(attempt, row)
-    kind, _, example = cause.partition(": ")
-    return cause, [Cause(kind, 1, example), *causes]
+                return kind, _place(attempt, kind, one, other)
+    return None
 
 
 def _differences(comparison: Comparison) -> dict[str, _Places]:
@@ -74,12 +96,14 @@ def _differences(comparison: Comparison) -> dict[str, _Places]:
     first, second = (side.forest.trees for side in comparison.sides)
     partner, ratio = comparison.alignment
     paired = np.flatnonzero(partner != NONE)
-    one, other = first.root[paired], second.root[partner[paired]]
+    skip = [past_guards(side.forest) for side in comparison.sides]
+    one, other = skip[0][first.root[paired]], skip[1][second.root[partner[paired]]]
     levels = [(one, other)]
     while len(one):
         alike = (first.feature[one] == second.feature[other]) & (first.feature[one] != LEAF)
         one, other = one[alike], other[alike]
         one, other = np.r_[one + 1, first.right[one]], np.r_[other + 1, second.right[other]]
+        one, other = skip[0][one], skip[1][other]
         levels.append((one, other))
     one, other = (np.concatenate(part) for part in zip(*levels, strict=True))
     feature = first.feature[one]
@@ -117,12 +141,12 @@ def _differences(comparison: Comparison) -> dict[str, _Places]:
     return {kind: _Places(one[at], other[at]) for kind, at in found.items() if at.any()}
 
 
-def _on_path(forest: Forest, reached: Ints, nodes: Ints) -> Ints:
+def _on_path(forest: Forest, row: Floats, nodes: Ints) -> Bools:
     """In preorder, a node's subtree runs from it to its last leaf."""
     last = nodes.copy()
     while np.any(inner := forest.trees.feature[last] != LEAF):
         last[inner] = forest.trees.right[last[inner]]
-    leaf = reached[forest.tree_of(nodes)]
+    leaf = evaluate.reached_leaves(forest, row[None])[0, forest.tree_of(nodes)]
     return np.asarray((nodes <= leaf) & (leaf <= last))
 
 
@@ -131,7 +155,10 @@ def _turn(forest: Forest, node: int, row: Floats) -> bool:
 
 
 def _node_name(forest: Forest, node: int) -> str:
-    return f"tree {forest.tree_of(node)}, node {forest.node_id[node]}"
+    number = forest.node_id[node]  # negative where a library numbers its leaves separately
+    return f"tree {forest.tree_of(node)}, " + (
+        f"node {number}" if number >= 0 else f"leaf {~number}"
+    )
 
 
 def _place(attempt: Attempt, kind: str, one: int, other: int) -> str:
@@ -149,17 +176,15 @@ def _place(attempt: Attempt, kind: str, one: int, other: int) -> str:
     return f"{where}, on {feature}" if kind in (NAN_ROUTE, CATEGORIES) else where
 
 
-def _in_the_readout(attempt: Attempt, row: Floats) -> str:
+def _in_the_readout(attempt: Attempt, row: Floats) -> tuple[str, str]:
     """The cause when the input reaches matching leaves in both models."""
     if attempt.judge.examine(row[None]).tie[0]:
         if all(side.repeated_vote or side.sums.exact for side in attempt.sides):
-            return "tie rule: the votes are tied, and the models break the tie differently"
-        return "tie rule: the scores are within rounding of a tie, and the sums round differently"
+            return "tie rule", "the votes are tied, and the models break the tie differently"
+        return "tie rule", "the scores are within rounding of a tie, and the sums round differently"
     if not np.array_equal(*attempt.pair.labels.positions):
-        return "changed labels: the leaves agree, but the models name their classes differently"
-    return (
-        "base score: the leaves agree, but the start value, divisor or decision threshold differs"
-    )
+        return "changed labels", "the leaves agree, but the models name their classes differently"
+    return "base score", "the leaves agree, but the start value, divisor or cut-off differs"
 
 
 def _unit_at_fault(attempt: Attempt, swept: Sweep, row: Floats) -> str | None:

@@ -13,7 +13,7 @@ from forest_encodings.arrays import Bools, Floats, Ints, row_of_each_entry
 from forest_encodings.cells import Box
 from forest_encodings.comparison import Comparison, Joint, Question, may_hold
 from forest_encodings.forest import LEAF
-from forest_encodings.kernel import kernel
+from forest_encodings.kernel import lean_kernel
 from forest_encodings.overlay import BOTH, LEFT, RIGHT, branch_of, narrowed
 
 _PATIENCE = 40
@@ -81,7 +81,7 @@ def suspect_leaves(comparison: Comparison) -> Ints:
     return np.asarray(leaves[np.abs(marks - usual[tree]) > comparison.window])
 
 
-@kernel
+@lean_kernel
 def _hunt(
     joint: Joint,
     question: Question,
@@ -110,7 +110,7 @@ def _hunt(
     return count
 
 
-@kernel
+@lean_kernel
 def _restart(joint: Joint, walk: _Walk, whole: Box, suspects: Ints, seeds: Ints) -> int:
     """Start from a seed, a random point or the last one, moved into a suspect leaf."""
     trees, point, region = joint.trees, walk.point, walk.region
@@ -139,7 +139,7 @@ def _restart(joint: Joint, walk: _Walk, whole: Box, suspects: Ints, seeds: Ints)
     return len(point)
 
 
-@kernel
+@lean_kernel
 def _feature_on_a_path(joint: Joint, point: Ints) -> int:
     """The feature of a random test that the point meets, so one that matters here."""
     trees = joint.trees
@@ -153,7 +153,7 @@ def _feature_on_a_path(joint: Joint, point: Ints) -> int:
     return chosen
 
 
-@kernel
+@lean_kernel
 def _trace_line(joint: Joint, walk: _Walk, whole: Box, along: int) -> int:
     """Record where each tree changes its leaf along one feature. Returns the work done."""
     trees, entries, origin = joint.trees, joint.entries, whole.low[along]
@@ -192,7 +192,7 @@ def _trace_line(joint: Joint, walk: _Walk, whole: Box, along: int) -> int:
     return int(work)
 
 
-@kernel
+@lean_kernel
 def _move_along_line(
     joint: Joint, question: Question, walk: _Walk, whole: Box, along: int
 ) -> float:
@@ -223,7 +223,7 @@ def _move_along_line(
     return best_distance
 
 
-@kernel
+@lean_kernel
 def _distance(question: Question, totals: Ints) -> float:
     """How far the totals fall short of the question, for label pairs with the leader in them."""
     n, leader = len(question.gap), 0

@@ -80,15 +80,27 @@ class Judge:
         pair, dtype = self._pair, self._domain.dtype
         runs = [pair.run(side, rows) for side in range(2)]
         outputs, tolerance = [run.outputs for run in runs], self._comparison.tolerance
-        if tolerance is None:
-            replayed = (outputs[0] != outputs[1]) | runs[0].close | runs[1].close
-        else:
-            replayed = ~(np.abs(outputs[0] - outputs[1]) <= tolerance - sum(pair.leeway))
-        for side, run in enumerate(runs if replayed.any() else ()):
-            outputs[side][replayed] = pair.replay(side, rows[replayed], run.select(replayed), dtype)
-        differ = ~(np.abs(outputs[0] - outputs[1]) <= (tolerance or 0))
-        doubts = [run.close & self._order_matters(side) for side, run in enumerate(runs)]
-        unsure = replayed & ~differ & (doubts[0] | doubts[1])
+        allowed = 0 if tolerance is None else tolerance - sum(pair.leeway)
+
+        def apart(by: float) -> Bools:
+            return ~(np.abs(outputs[0] - outputs[1]) <= by)
+
+        def replay(side: int, where: Bools) -> None:
+            if where.any():
+                outputs[side][where] = pair.replay(
+                    side, rows[where], runs[side].select(where), dtype
+                )
+
+        # Only a runtime knows its label near a tie. And every difference is replayed in both.
+        close = [run.close & (apart(allowed) | (tolerance is None)) for run in runs]
+        for side in range(2):
+            replay(side, close[side])
+        for side in range(2):
+            replay(side, apart(tolerance or 0) & ~close[side])
+        differ = apart(tolerance or 0)
+        unsure = ~differ & (
+            (close[0] & self._order_matters(0)) | (close[1] & self._order_matters(1))
+        )
         if tolerance is not None:
             return Examined(differ, np.zeros(len(rows), bool), unsure)
         gaps = [self._gap(side, run.scores, outputs, differ) for side, run in enumerate(runs)]

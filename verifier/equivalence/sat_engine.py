@@ -23,7 +23,6 @@ from verifier.support.text import counted
 
 _CONFLICTS_PER_EFFORT = 50_000
 _CONFLICTS_PER_CANDIDATE = 50
-_FEWEST_CLAUSES_PER_SOLVER = 5_000
 
 
 class SatSearch:
@@ -35,6 +34,7 @@ class SatSearch:
         self._comparison, self._judge = comparison, judge
         self._inputs = CellInputs(comparison.cells)
         require_question(self._inputs, comparison, question, deadline.check)
+        self._inputs.close()
         self._solver = SatSolver(deadline)
 
     def __enter__(self) -> Self:
@@ -94,19 +94,14 @@ class SatEngine:
             return search.advance(math.inf if effort is None else effort * _CONFLICTS_PER_EFFORT)
 
     def _refute(self, cells: Cells, fails: Callable[[CellInputs, int], int], n_trees: int) -> None:
-        """A solver serves until its old trees outweigh the domain, which a new one must load."""
-        tree = 0
         with progress("lemmas", total=n_trees, unit="trees") as bar:
-            while tree < n_trees:
+            for tree in range(n_trees):
                 inputs = CellInputs(cells)
-                room = 2 * max(len(inputs.circuit.clauses), _FEWEST_CLAUSES_PER_SOLVER)
+                inputs.circuit.require(fails(inputs, tree))
+                inputs.close()
                 with SatSolver(self._deadline) as solver:
-                    while tree < n_trees and room > 0:
-                        failure = fails(inputs, tree)
-                        room -= len(inputs.circuit.clauses)
-                        solver.add(inputs.circuit.take_clauses())
-                        if solver.solve([failure]):
-                            raise AssertionError(f"CaDiCaL refutes sweeping on tree {tree}")
-                        tree += 1
-                        bar.update()
+                    solver.add(inputs.circuit.clauses)
+                    if solver.solve():
+                        raise AssertionError(f"CaDiCaL refutes sweeping on tree {tree}")
+                bar.update()
         self.steps.append(f"CaDiCaL proved the lemmas of {counted(n_trees, 'tree')}")

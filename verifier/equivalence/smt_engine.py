@@ -78,8 +78,8 @@ class SmtEngine:
         require_question(inputs, comparison, question, self._deadline.check)
         conflicts = None if effort is None else int(effort * _CONFLICTS_PER_EFFORT)
         with SmtSolver(self._deadline) as solver:
+            inputs.close()  # regions to exclude bring no new threshold
             for _ in count() if effort is None else range(int(effort * _CANDIDATES_PER_EFFORT)):
-                inputs.close()
                 solver.add(script.take_text())
                 answer = solver.solve(conflicts)
                 if not answer:
@@ -90,23 +90,26 @@ class SmtEngine:
     def _refute(self, domain: Domain, failures: list[Failure]) -> None:
         base = Script()
         declare_inputs(base, domain)
+        domain_text = base.take_text()
         with (
             SmtSolver(self._deadline) as solver,
             progress("lemmas", total=len(failures), unit="lemmas") as bar,
         ):
-            solver.add(base.take_text())
+            solver.add(domain_text)
             for number, failure in enumerate(failures):
                 inputs = RealInputs(Script(f"lemma{number}_"), domain)
                 inputs.script.require(failure(inputs))
                 inputs.close()
-                solver.push()
-                solver.add(inputs.script.take_text())
-                answer = solver.solve()
+                if inputs.uses_floats:
+                    with SmtSolver(self._deadline, floating_point=True) as own:
+                        own.add(domain_text + inputs.script.take_text())
+                        answer = own.solve()
+                else:
+                    answer = solver.solve_with(inputs.script.take_text())
                 if answer is None:
                     raise OutOfTime
                 if answer:
                     raise AssertionError(f"Z3 refutes lemma {number} of sweeping")
-                solver.pop()
                 bar.update()
         self.steps.append(f"Z3 proved {counted(len(failures), 'lemma')}")
 

@@ -37,6 +37,7 @@ def open_exported(model: Any) -> Source:
     """Read the weights back, and accept them only if they give this very graph again."""
     from verifier.readers.onnx.runtime import predictor
 
+    model = onnx.load_model_from_string(model.SerializeToString())
     if any(tensor.external_data for tensor in model.graph.initializer):
         raise InputError("keeps weights in another file, which is not read; embed them")
     given = {t.name: onnx.numpy_helper.to_array(t) for t in model.graph.initializer}

@@ -9,15 +9,20 @@ import z3
 from verifier.support.deadline import Deadline
 
 _POLL_SECONDS = 0.1
+_TO_BITS = ("simplify", "fpa2bv", "simplify", "propagate-values", "bit-blast")
 
 
 class SmtSolver:
     """An incremental solver. It works on a thread of its own, so that it can be interrupted."""
 
-    def __init__(self, deadline: Deadline) -> None:
+    def __init__(self, deadline: Deadline, floating_point: bool = False) -> None:
+        """Floating-point terms are many times faster when turned into bits up front."""
         self._deadline = deadline
         self._context = z3.Context()
-        self._solver = z3.Solver(ctx=self._context)
+        if floating_point:
+            self._solver = z3.Then(*_TO_BITS, "smt", ctx=self._context).solver()
+        else:
+            self._solver = z3.Solver(ctx=self._context)
         self._solver.set(ctrl_c=False)
         self._thread = ThreadPoolExecutor(1)
 
@@ -30,11 +35,13 @@ class SmtSolver:
     def add(self, text: str) -> None:
         self._solver.from_string(text)
 
-    def push(self) -> None:
+    def solve_with(self, text: str) -> bool | None:
+        """Like `solve`, with assertions that are dropped again afterwards."""
         self._solver.push()
-
-    def pop(self) -> None:
+        self.add(text)
+        answer = self.solve()
         self._solver.pop()
+        return answer
 
     def solve(self, conflicts: int | None = None) -> bool | None:
         """Whether the assertions can hold; None if Z3 gave up or `conflicts` ran out."""

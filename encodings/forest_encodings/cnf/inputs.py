@@ -7,6 +7,7 @@ listed set there is also a variable per row, which implies the row's cells, and 
 from bisect import bisect_left
 from collections import defaultdict
 from functools import partial, reduce
+from itertools import pairwise
 
 import numpy as np
 
@@ -20,12 +21,11 @@ from forest_encodings.logic import leaf_conditions
 class CellInputs:
     def __init__(self, cells: Cells) -> None:
         self.circuit, self.cells = Circuit(), cells
-        self._first: list[int] = cells.first.tolist()
+        self._first = cells.first_as_list
         self._variable: dict[int, int] = {}
         self._edges: dict[int, list[int]] = defaultdict(list)
-        self.row_variables: list[int] = []
-        if cells.domain.rows is not None:
-            self._list_rows(cells.located_rows)
+        n_rows = 0 if cells.domain.rows is None else len(cells.domain.rows)
+        self.row_variables = [self.circuit.variable() for _ in range(n_rows)]
 
     def at_least(self, feature: int, edge: int) -> int:
         if not self._first[feature] < edge < self._first[feature + 1]:
@@ -73,9 +73,9 @@ class CellInputs:
 
     def cells_in(self, model: list[int]) -> Ints:
         """The input that a solver's model stands for, as a cell per feature."""
-        point = self.cells.first[:-1].copy()
+        point, true = self.cells.first[:-1].copy(), set(model)
         for feature, edges in self._edges.items():
-            crossed = (edge for edge in edges if model[self._variable[edge] - 1] > 0)
+            crossed = (edge for edge in edges if self._variable[edge] in true)
             point[feature] = max(crossed, default=point[feature])
         return point
 
@@ -89,12 +89,14 @@ class CellInputs:
                 lines.append(f"{self._variable[edge]}: {meaning}")
         return lines
 
-    def _list_rows(self, located: Ints) -> None:
-        varying = np.flatnonzero(np.diff(self.cells.first) > 1).tolist()
-        for row in located[:, varying].tolist():
-            chosen = self.circuit.variable()
-            self.row_variables.append(chosen)
-            for feature, cell in zip(varying, row, strict=True):
-                self.circuit.require(-chosen, self.at_least(feature, cell))
-                self.circuit.require(-chosen, -self.at_least(feature, cell + 1))
-        self.circuit.require(*self.row_variables)
+    def close(self) -> None:
+        """Tie the listed rows, if any, to the edges in use. Call it after the last gate."""
+        if not self.row_variables:
+            return
+        circuit, unchosen = self.circuit, [-chosen for chosen in self.row_variables]
+        for feature, edges in self._edges.items():
+            crossed = [TRUE, *(self._variable[edge] for edge in edges), FALSE]
+            ranges = np.array([circuit.all_of([low, -high]) for low, high in pairwise(crossed)])
+            place = np.searchsorted(edges, self.cells.located_rows[:, feature], side="right")
+            circuit.clauses += zip(unchosen, ranges[place].tolist(), strict=True)
+        circuit.require(*self.row_variables)

@@ -70,6 +70,7 @@ def miter(
             changed = _some_vote_changed(inputs, swept, skeleton)
         goal = circuit.any_of([*failures, circuit.all_of([goal, changed])])
     circuit.require(goal)
+    inputs.close()
     header = ["Satisfiable exactly when the models' labels differ, adding trees in listed order."]
     return circuit.dimacs(header + inputs.legend())
 

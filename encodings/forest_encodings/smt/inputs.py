@@ -3,7 +3,8 @@
 Reals stand in for floats. Beside every threshold in use, an axiom says that nothing lies between
 the two members of the domain around it, so rounding a solution down to a member changes no test.
 A feature that takes part in floating-point terms has a twin of its real type, tied to the real at
-every such threshold.
+every such threshold. A listed set is a disjunction of its rows, each given by the ranges between
+thresholds in which it lies: tens of thousands of equations would drown the arithmetic solver.
 """
 
 from functools import partial
@@ -25,19 +26,6 @@ def declare_inputs(script: Script, domain: Domain) -> None:
         script.require(f"(<= {real(domain.low[feature])} {x} {real(domain.high[feature])})")
         if domain.missing[feature]:
             script.declare("Bool", f"nan{feature}")
-    if domain.rows is None:
-        return
-    for index, row in enumerate(domain.rows.tolist()):
-        values = " ".join(_equals(domain, feature, value) for feature, value in enumerate(row))
-        script.require(f"(=> {script.declare('Bool', f'row{index}')} (and true {values}))")
-    script.require(f"(or false {' '.join(f'row{i}' for i in range(len(domain.rows)))})")
-
-
-def _equals(domain: Domain, feature: int, value: float) -> str:
-    if np.isnan(value):
-        return f"nan{feature}"
-    known = f" (not nan{feature})" if domain.missing[feature] else ""
-    return f"(<= x{feature} {real(value)}) (>= x{feature} {real(value)}){known}"
 
 
 class RealInputs:
@@ -69,6 +57,10 @@ class RealInputs:
         test = partial(self.goes_right, tests_of(trees))
         return leaf_conditions(self.script, trees.right, trees.root[tree], test)
 
+    @property
+    def uses_floats(self) -> bool:
+        return bool(self._twins)
+
     def twin(self, feature: int) -> str:
         """The feature as a float, where it is not NaN."""
         if feature not in self._twins:
@@ -89,10 +81,30 @@ class RealInputs:
             script.require(f"(and (fp.leq {low} {twin}) (fp.leq {twin} {high}))")
             if domain.integer[feature]:
                 script.require(f"(fp.eq {twin} (fp.roundToIntegral RNE {twin}))")
-            for index, value in enumerate([] if domain.rows is None else domain.rows[:, feature]):
-                if not np.isnan(value):
-                    script.require(f"(=> row{index} (fp.eq {twin} {number(value)}))")
-        self._marks.clear()
+        if domain.rows is not None:
+            self._require_a_row(domain.rows, gaps)
+
+    def _require_a_row(self, rows: Floats, gaps: list[tuple[int, float, float]]) -> None:
+        """The input is on the same side of every threshold as one of the rows."""
+        script, domain = self.script, self.domain
+        cuts: dict[int, list[float]] = {f: [] for f in np.flatnonzero(domain.missing).tolist()}
+        for feature, below, _ in gaps:
+            cuts.setdefault(feature, []).append(below)
+        columns = [["true"] * len(rows)]
+        for feature, own in cuts.items():
+            under = [script.define("Bool", f"(<= x{feature} {real(cut)})") for cut in own]
+            known = script.negate(self.is_nan(feature))
+            ranges = [
+                script.all_of([known, script.negate(lower), upper])
+                for lower, upper in zip(["false", *under], [*under, "true"], strict=True)
+            ]
+            place = np.where(np.isnan(rows[:, feature]), -1, np.searchsorted(own, rows[:, feature]))
+            columns.append(np.array([*ranges, self.is_nan(feature)])[place].tolist())
+        for feature, twin in self._twins.items():
+            values = np.where(np.isnan(rows[:, feature]), domain.low[feature], rows[:, feature])
+            columns.append([f"(fp.eq {twin} {float_constant(v, domain.dtype)})" for v in values])
+        distinct = dict.fromkeys(zip(*columns, strict=True))
+        script.require(script.any_of(map(script.all_of, distinct)))
 
     def _gaps(self) -> list[tuple[int, float, float]]:
         """Neighbouring members on either side of each mark."""

@@ -51,7 +51,7 @@ def miter(
     )
     inputs.close()
     yield "; Satisfiable exactly when the models' labels differ, adding trees in listed order.\n"
-    yield "; Round each x down to the input type to get the input.\n(set-logic ALL)\n"
+    yield "; An x stands for any input on the same side of every threshold.\n(set-logic ALL)\n"
     yield script.take_text()
     yield "(check-sat)\n"
 

@@ -5,9 +5,9 @@ cheaper term over the reals, but only where that is shown here to give the float
 
 - Layer 1, if the unit reads one feature through a power of two. The product is then exact, and a
   rounded sum has the sign of the real one.
-- Heaviside layer 2, if all weights lie on one binary grid, narrow enough that no sum is rounded.
+- Heaviside layer 2, if no sum is rounded, or no sum comes within its rounding error of 0.
 - ReLU layer 2, if no weight is positive and each input, whenever it is positive, cancels the whole
-  bias both over the reals and as executed. The unit is then its bias or 0 in both.
+  bias both over the reals and as executed. The unit is then its bias if no input does, else 0.
 """
 
 import math
@@ -17,6 +17,7 @@ from typing import NamedTuple
 import numpy as np
 
 from forest_encodings import floats
+from forest_encodings.arrays import Floats
 from forest_encodings.errors import InputError
 from forest_encodings.network import Layer, Network
 from forest_encodings.rounding import quantum_of
@@ -25,9 +26,12 @@ from forest_encodings.smt.script import CAST, float_constant, real, real_sum
 
 
 class _RealInput(NamedTuple):
-    value: str
-    #: A lower bound on the value where it is positive, over the reals and as executed.
+    #: The unit before its activation.
+    z: str
+    #: A lower bound on `z` where it is positive, over the reals and as executed.
     least: Fraction | float
+    #: Whether it cannot overflow, so that a weight of 0 gives 0.
+    finite: bool
 
 
 class Units:
@@ -50,15 +54,35 @@ class Units:
         known = [(part, w) for part, (_, w) in zip(below, edges, strict=True) if part]
         if len(known) < len(edges) or self._kind not in ("heaviside", "relu"):
             return None
-        if self._kind == "relu":
-            safe = all(w < 0 and part.least * Fraction(-w) >= bias for part, w in known)
-        else:
-            numbers = np.array([bias, *(w for _, w in edges)])
-            safe = np.abs(numbers).sum() < min(quantum_of(numbers) * 2.0**52, 1e300)
-        if not safe:
+        return (
+            self._relu_is_on(bias, known) if self._kind == "relu" else self._step_is_on(bias, known)
+        )
+
+    def _relu_is_on(self, bias: float, inputs: list[tuple[_RealInput, float]]) -> str | None:
+        for part, weight in inputs:
+            if not (
+                part.least * Fraction(-weight) >= bias
+                if weight < 0
+                else weight == 0 and part.finite
+            ):
+                return None
+        spared = (f"(> (+ {real(bias)} (* {real(w)} {part.z})) 0.0)" for part, w in inputs)
+        return (
+            self._script.all_of(self._script.define("Bool", s) for s in spared)
+            if bias > 0
+            else "false"
+        )
+
+    def _step_is_on(self, bias: float, inputs: list[tuple[_RealInput, float]]) -> str | None:
+        if not _sign_is_exact(bias, np.array([weight for _, weight in inputs])):
             return None
-        z = real_sum([real(bias), *(f"(* {real(w)} {part.value})" for part, w in known)])
-        return self._script.define("Bool", f"({'>' if self._kind == 'relu' else '>='} {z} 0.0)")
+        script = self._script
+        steps = [(script.define("Bool", f"(>= {part.z} 0.0)"), w) for part, w in inputs if w]
+        spare = Fraction(bias) + sum(Fraction(w) for _, w in steps if w > 0)
+        if spare >= 0 and all(abs(w) > spare for _, w in steps):  # no input can be the wrong way
+            return script.all_of(on if w > 0 else script.negate(on) for on, w in steps)
+        z = real_sum([real(bias), *(f"(ite {on} {real(w)} 0.0)" for on, w in steps)])
+        return script.define("Bool", f"(>= {z} 0.0)")
 
     def as_float(self, unit: int) -> str:
         bias, edges = _edges(self._network.second, unit)
@@ -92,12 +116,9 @@ class Units:
             at_nan = bias + weights.get(feature + network.n_features, 0.0)
             z = f"(ite nan{feature} {real(at_nan)} {z})"
             positives.append(at_nan)
-        z = self._script.define("Real", z)
-        value = (
-            f"(ite (> {z} 0.0) {z} 0.0)" if self._kind == "relu" else f"(ite (>= {z} 0.0) 1.0 0.0)"
-        )
         least = min((Fraction(v) for v in positives if 0 < v < math.inf), default=math.inf)
-        return _RealInput(self._script.define("Real", value), least)
+        size = abs(bias) + sum(map(abs, weights.values())) * floats.largest(network.cast)
+        return _RealInput(self._script.define("Real", z), least, math.isfinite(size))
 
     def _nearest_positive(self, bias: float, weight: float, root: float) -> list[float]:
         """The unit at the first float past its root, rounded down, if there is such a float."""
@@ -135,6 +156,18 @@ class Units:
             reached = f"(fp.leq {double(breakpoints[piece - 1])} {z})"
             value = f"(ite {reached} {line} {value})" if piece else line
         return self._script.define("Float64", value)
+
+
+def _sign_is_exact(bias: float, weights: Floats) -> bool:
+    """Whether the bias plus any of the weights has the same sign as executed and over the reals."""
+    size = abs(bias) + np.abs(weights).sum()
+    if not size < 1e300:
+        return False
+    grid = quantum_of(weights)
+    error = size * len(weights) * 2.0**-52
+    return bool(
+        size < quantum_of(np.r_[bias, weights]) * 2.0**52 or abs(math.remainder(bias, grid)) > error
+    )
 
 
 def double(value: float) -> str:

@@ -1,0 +1,108 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from forest_encodings.domain import Domain
+from verifier import InputError
+from verifier.tables.bounds import read_bounds
+from verifier.tables.table import read_table
+
+NAMES = ("Sepal length", "width")
+CLEAN = [[0.1, -2.5], [1e-07, 3.0]]
+
+
+def rows_in(tmp_path, text, names=NAMES):
+    path = tmp_path / "rows.csv"
+    path.write_bytes(text.encode())
+    return read_table(path).for_model(2, names).numbers()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Sepal length,width\n0.1,-2.5\n1e-07,3\n",
+        "Sepal length;width\n0,1;-2,5\n1e-07;3\n",
+        "Sepal length\twidth\n0.1\t-2.5\n1e-07\t3",
+        "\ufeffSepal length,width\r\n0.1,-2.5\r\n1e-07,3\r\n",
+        "\nSepal length,width\n\n0.1,-2.5\n,\n1e-07,3\n\n\n",
+        "My export\nSepal length,width\n0.1,-2.5\n1e-07,3\n",
+        "My export,\n,\nSepal length,width\n0.1,-2.5\n1e-07,3\n",
+        "sep=;\nSepal length;width\n0.1;-2.5\n1e-07;3\n",
+        " SEPAL_LENGTH , Width \n0.1, -2.5\n1e-07 ,3\n",
+        "width,species,Sepal length\n-2.5,a,0.1\n3,b,1e-07\n",
+        ",Sepal length,width\n0,0.1,-2.5\n1,1e-07,3\n",
+        ",0,1\n0,0.1,-2.5\n1,1e-07,3\n",
+        '"Sepal length","width"\n"0,1","-2,5"\n"1e-07","3"\n',
+        "0.1,-2.5\n1e-07,3\n",
+        "0.1,-2.5,setosa\n1e-07,3,virginica\n",
+        "1,0.1,-2.5\n0,1e-07,3\n",
+        "0.1,-2.5,\n1e-07,3,\n",
+    ],
+)
+def test_files_as_people_save_them(tmp_path, text):
+    assert rows_in(tmp_path, text).tolist() == CLEAN
+
+
+def test_empty_cells_are_missing(tmp_path):
+    assert np.isnan(rows_in(tmp_path, "Sepal length,width\n,1\n2,NA\n")).tolist() == [
+        [1, 0],
+        [0, 1],
+    ]
+
+
+def test_a_row_of_missing_values_is_kept(tmp_path):
+    assert np.isnan(rows_in(tmp_path, "Sepal length,width\nnan,nan\n2,1\n")).tolist() == [
+        [1, 1],
+        [0, 0],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("Sepal length,width\n1,2\n3\n4,5\n", "line 3 has 1 cells"),
+        ("Sepal length,width\n1,2\n3,x\n", "row 2, column 'width' holds 'x'"),
+        ("Sepal length,height\n1,2\n", "'width' is not among"),
+        ("Sepal length,WIDTH,Width\n1,2,3\n", "ambiguous"),
+        ('Sepal length,width\n"1,234",2\n', "decimals or thousands"),
+        ("1,5,0\n0,7,1\n", "not clear which"),
+        ("", "empty"),
+    ],
+)
+def test_ambiguous_or_broken_files_name_the_cause(tmp_path, text, message):
+    with pytest.raises(InputError, match=message):
+        rows_in(tmp_path, text)
+
+
+@given(st.lists(st.floats(allow_nan=False), min_size=2, max_size=40), st.sampled_from([".", ","]))
+def test_no_number_changes_on_the_way_in(tmp_path_factory, values, decimal):
+    frame = pd.DataFrame({NAMES[0]: values, NAMES[1]: values[::-1]})
+    text = frame.to_csv(sep=";", decimal=decimal)
+    assert np.array_equal(rows_in(tmp_path_factory.mktemp("csv"), text), frame.to_numpy())
+
+
+def test_bounds(tmp_path):
+    accepts = Domain.every(2, "float32", missing=True)
+    document = {
+        "sepal_length": [0.1, None],
+        "*": {"Min": -1.5, "max": 2, "integer": True, "missing": True},
+    }
+    (tmp_path / "bounds.json").write_text(json.dumps(document), encoding="utf-8-sig")
+    domain = read_bounds(tmp_path / "bounds.json", accepts, NAMES)
+    assert domain.low.tolist() == [float(np.float32(0.1)), -1]
+    assert domain.high.tolist() == [float(np.finfo(np.float32).max), 2]
+    assert (domain.integer.tolist(), domain.missing.tolist()) == ([False, True], [False, True])
+    assert read_bounds({1: "binary"}, accepts, NAMES).high[1] == 1
+
+
+@pytest.mark.parametrize(
+    "bounds",
+    [{"height": [0, 1]}, {"width": [0]}, {"width": {"least": 0}}, [[0, 1]], {"width": ["a", 1]}, 3],
+)
+def test_bad_bounds(bounds):
+    with pytest.raises(InputError):
+        read_bounds(bounds, Domain.every(2, "float32"), NAMES)
