@@ -86,10 +86,14 @@ class Comparison:
 
 
 def compare(
-    sides: tuple[Side, Side], n_labels: int, domain: Domain, tolerance: float | None = None
+    sides: tuple[Side, Side],
+    n_labels: int,
+    domain: Domain,
+    tolerance: float | None = None,
+    alignment: Alignment | None = None,
 ) -> Comparison:
     cells, tests = divide(domain, *(tests_of(side.forest.trees) for side in sides))
-    partner, ratio = alignment = align(sides, tests, cells)
+    partner, ratio = alignment = alignment or align(sides, tests, cells)
     regression = sides[0].readout.classes is None
     if regression:
         ratio = sides[0].readout.divisor / sides[1].readout.divisor
@@ -102,10 +106,10 @@ def compare(
     second = tally(sides[1], n_labels, scale * ratio, infinity)
     joint, sources, partner = _join(sides, (first, second), tests, cells, partner)
 
-    # Beyond the sums' errors, allow for leaves that were rounded when a model was converted.
+    # Room for both models' sums in any two orders, and for leaves rounded by a converter.
     roundoff = max(rounding.unit_roundoff(side.readout.dtype) for side in sides)
     errors = first.error + second.error
-    window = errors + math.ceil(8 * roundoff * size * scale)
+    window = 3 * errors + math.ceil(8 * roundoff * size * scale)
     if regression:
         per_value = scale * sides[0].readout.divisor
         tolerance = window / per_value if tolerance is None else tolerance

@@ -15,7 +15,7 @@ from differential import solve_file
 from forest_encodings import evaluate, lifting
 from forest_encodings.arrays import row_of_each_entry
 from verifier import convert, verify
-from verifier.equivalence import proving
+from verifier.equivalence import stages
 
 TABLES = ["iris", "wine", "breast_cancer", "digits"]
 
@@ -51,7 +51,7 @@ def test_solvers_catch_a_wrong_match(engine, monkeypatch):
         swept = lifting.sweep(*arguments)
         return replace(swept, unit_of_leaf=np.r_[1, 0, swept.unit_of_leaf[2:]])
 
-    monkeypatch.setattr(proving, "sweep", crossed)
+    monkeypatch.setattr(stages, "sweep", crossed)
     with pytest.raises(AssertionError, match="refutes"):
         verify(trained("iris")[0], engine=engine)
 
@@ -107,10 +107,16 @@ def test_a_relu_unit_that_grows_without_bound(engine):
 
 def test_the_papers_relu_step_is_not_taken_for_exact():
     """relu(z + 1) - relu(z) is a step over the reals, but not on huge floats."""
-    tree = DecisionTreeClassifier().fit([[0.0], [1.0]], [0, 1])
+    tree = DecisionTreeClassifier().fit([[0.0], [1.0]], [1, 0])
     rows = np.array([[0.0], [1.0]])
     network = convert(tree, activation=[(-1, 0), (0, 0), (2, 2.5)], data=rows).network
     assert verify(tree, network, bounds=[[-1e30, 0]]).verdict == "different"
+
+
+def test_a_unit_that_varies_too_finely_gives_unknown():
+    tree = DecisionTreeClassifier().fit([[0.0], [1.0]], [0, 1])
+    network = convert(tree, activation="leaky_relu", data=np.array([[0.0], [1.0]])).network
+    assert verify(tree, network, bounds=[[-1e6, 0]]).verdict == "unknown"
 
 
 def test_missing_values_need_a_masked_network():

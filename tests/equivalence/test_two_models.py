@@ -115,7 +115,7 @@ def test_a_rounded_threshold_is_found_near_a_real_row(tmp_path):
 def test_a_changed_base_score_is_named():
     model = GradientBoostingClassifier(n_estimators=5, random_state=0).fit(X, Y)
     other = copy.deepcopy(model)
-    other.init_.class_prior_ = np.array([0.45, 0.55])
+    other.init_.class_prior_ = np.array([0.3, 0.7])
     assert verify(model, other).counterexample.cause.startswith("base score")
 
 

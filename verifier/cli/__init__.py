@@ -10,7 +10,7 @@ from forest_encodings.errors import InputError
 from verifier.cli.output import ExitCode
 from verifier.support.text import printable
 
-_COMMANDS = ("demo", "verify", "convert", "search", "bounds", "distill")
+_COMMANDS = ("demo", "verify", "convert", "search", "bounds", "distill", "check")
 
 
 class _LazyGroup(click.Group):

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from forest_encodings.errors import InputError
-from verifier.cli.output import ExitCode, json_option, show, timeout_option
+from verifier.cli.output import ExitCode, certificate_option, json_option, show, timeout_option
 from verifier.support.files import check_output, writing
 from verifier.support.plotting import PICTURE_SUFFIXES
 
@@ -41,6 +41,7 @@ from verifier.support.plotting import PICTURE_SUFFIXES
 @click.option("--rules", metavar="FILE.txt", help="Write the rules, with counterexamples.")
 @click.option("--plot", metavar="FILE.png", help="Plot fidelity against size.")
 @click.option("--seed", type=int, default=0, help="Fixes the result.")
+@certificate_option
 @timeout_option
 @json_option
 def command(

@@ -22,6 +22,9 @@ class Result(Protocol):
 
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+certificate_option = click.option(
+    "--certificate", metavar="DIR", help="Write proofs that `verifier check` can check."
+)
 timeout_option = click.option(
     "--timeout", type=float, metavar="SECONDS", help="Stop then, and report what is known."
 )

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from verifier.cli.output import ExitCode, json_option, show, timeout_option
+from verifier.cli.output import ExitCode, certificate_option, json_option, show, timeout_option
 from verifier.support.files import check_output
 from verifier.support.plotting import PICTURE_SUFFIXES
 
@@ -50,6 +50,7 @@ class _BoundsLog:
 @click.option("--seed", type=int, default=0, show_default=True, help="Varies the resampling.")
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
 @jobs_option
+@certificate_option
 @timeout_option
 @json_option
 def command(output: str | None, plot: str | None, as_json: bool, **options: Any) -> int:

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from verifier.cli import options
-from verifier.cli.output import ExitCode, json_option, show, timeout_option
+from verifier.cli.output import ExitCode, certificate_option, json_option, show, timeout_option
 from verifier.support.files import check_output
 
 
@@ -32,6 +32,7 @@ from verifier.support.files import check_output
 @click.option("--emit", metavar="FILE", help="Write the whole miter, as .cnf or .smt2.")
 @click.option("--plot", metavar="FILE", help="Draw a tree beside its network (.png, .svg, .pdf).")
 @click.option("--save", metavar="FILE.csv", help="Write the counterexamples.")
+@certificate_option
 @timeout_option
 @json_option
 def command(model: str, other: str | None, save: str | None, as_json: bool, **given: Any) -> int:

@@ -7,9 +7,10 @@ import numpy as np
 
 from forest_encodings.domain import Domain
 from forest_encodings.errors import InputError
+from verifier.certificates.folder import check_place
 from verifier.distillation import judging
 from verifier.distillation.data import hold_out, read_data
-from verifier.distillation.exact.proved import exact_tree
+from verifier.distillation.exact.proved import certified, exact_tree
 from verifier.distillation.exact.shrinking import Objective
 from verifier.distillation.fitting import Method, Settings, fit
 from verifier.distillation.result import DistillResult
@@ -17,6 +18,7 @@ from verifier.distillation.teacher import Teacher
 from verifier.distillation.waiting import share_of
 from verifier.readers.opening import Vote
 from verifier.support.deadline import Deadline
+from verifier.support.files import PathLike
 from verifier.tables.bounds import read_bounds
 
 __all__ = ["DistillResult", "distill"]
@@ -45,6 +47,7 @@ def distill(
     bounds: Any = None,
     vote: Vote = "soft",
     seed: int = 0,
+    certificate: PathLike | None = None,
     timeout: float | None = None,
 ) -> DistillResult:
     """Fit a tree to the model's labels on rows like `data`, or find an `exact` one.
@@ -68,11 +71,18 @@ def distill(
         raise InputError(f"the method {method!r} chooses nothing; leave out the validation rows")
     if not isinstance(seed, int | np.integer) or seed < 0:
         raise InputError(f"the seed is {seed!r}; give a whole number of at least 0")
+    if certificate is not None:
+        if not exact:
+            raise InputError("only an exact tree has a certificate; add --exact")
+        check_place(certificate)
     deadline = Deadline(_EXACT_SECONDS if exact and timeout is None else timeout)
     teacher = Teacher(model, vote)
     domain, result = _domain_and_blank_result(teacher, bounds, "exact" if exact else method)
     if exact:
-        return exact_tree(teacher, domain, objective, deadline, result)
+        result = exact_tree(teacher, domain, objective, deadline, result)
+        if certificate is None or result.tree is None:
+            return result
+        return certified(result, teacher, domain, vote, Deadline(timeout), certificate)
 
     random = np.random.default_rng(seed)
     given = read_data(data, target, teacher)

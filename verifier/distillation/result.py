@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 import joblib
 
 from forest_encodings.errors import InputError
+from verifier.certificates.folder import Written
 from verifier.distillation.rules import conditions
 from verifier.support.files import PathLike, writing
 from verifier.support.plotting import save_figure
@@ -72,6 +73,7 @@ class DistillResult:
     upper: int | None = None
     #: What `verify` said of the tree.
     verdict: str | None = None
+    certificate: Written | None = None
 
     @property
     def nodes(self) -> int | None:
@@ -136,7 +138,8 @@ class DistillResult:
         keys = ["nodes", "leaves", "depth", "method", "notes", "domain"]
         if self.status is not None:
             keys += ["status", "objective", "lower", "upper", "verdict"]
-            return {key: getattr(self, key) for key in keys}
+            written = self.certificate and self.certificate._asdict()
+            return {key: getattr(self, key) for key in keys} | {"certificate": written}
         keys += ["fidelity", "accuracy", "generated", "generators"]
         return {key: getattr(self, key) for key in keys} | {
             "held_out": self.held_out and asdict(self.held_out),
@@ -154,6 +157,7 @@ class DistillResult:
     def __str__(self) -> str:
         lines = self._fitted_lines() if self.status is None else self._exact_lines()
         lines += [f"Note: {note}" for note in self.notes]
+        lines += [str(self.certificate)] * (self.certificate is not None)
         if self.leaves is not None and self.leaves <= _MOST_RULES_SHOWN:
             lines += ["", self.rules(counterexamples=False)]
         return "\n".join(lines)

@@ -10,7 +10,7 @@ from forest_encodings.errors import InputError
 from forest_encodings.forest import LEAF, Forest, Trees
 from forest_encodings.kernel import kernel
 from forest_encodings.readout import Votes
-from verifier.equivalence.api import open_sources
+from verifier.equivalence.subjects import open_sources
 from verifier.readers.opening import Vote
 from verifier.readers.source import own_source
 

@@ -3,24 +3,25 @@
 import math
 import os
 import time
-from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from forest_encodings import rounding
-from forest_encodings.domain import Domain
 from forest_encodings.errors import InputError
 from forest_encodings.evaluate import Model
 from forest_encodings.floats import FloatType
 from forest_encodings.forest import Forest
+from verifier.certificates.folder import Written, check_place
 from verifier.equivalence import domains
 from verifier.equivalence.checks import check_pair
 from verifier.equivalence.engines import EngineName
-from verifier.equivalence.pair import Pair
-from verifier.equivalence.proving import Attempt, Settings
+from verifier.equivalence.proving import Settings
 from verifier.equivalence.result import Check, VerifyResult
-from verifier.networks.activations import ActivationLike, derive_network
-from verifier.readers.opening import Vote, open_model
-from verifier.readers.source import Source, own_source
+from verifier.equivalence.stages import Stages
+from verifier.equivalence.subjects import Subjects
+from verifier.networks.activations import ActivationLike
+from verifier.readers.opening import Vote
+from verifier.readers.source import Source
 from verifier.support.deadline import Deadline
 from verifier.support.files import PathLike, check_output
 from verifier.support.plotting import PICTURE_SUFFIXES
@@ -47,6 +48,7 @@ def verify(
     tolerance: float | None = None,
     emit: PathLike | None = None,
     plot: PathLike | None = None,
+    certificate: PathLike | None = None,
     timeout: float | None = None,
 ) -> VerifyResult:
     """Prove that two models give the same labels, or find an input on which they differ.
@@ -64,51 +66,46 @@ def verify(
     for path, suffixes in ((emit, (".cnf", ".smt2")), (plot, PICTURE_SUFFIXES)):
         if path is not None:
             check_output(path, suffixes, model, other, data, bounds, like)
-    if other is not None and (activation is not None or missing):
-        raise InputError(
-            "--activation and --missing build networks; leave them out with two models"
-        )
+    if certificate is not None:
+        check_place(certificate)
     given = [model] if other is None else [model, other]
-    sources = open_sources(given, vote)
-    dtype = domains.input_type(sources, dtype, data)
-    models = [source.read(dtype) for source in sources]
-    if tolerance is not None and models[0].readout.classes is not None:
+    subjects = Subjects.open(given, activation, vote, missing, dtype, data)
+    accepted, first = subjects.accepted, subjects.models[0]
+    if tolerance is not None and first.readout.classes is not None:
         raise InputError("--tolerance is for regressors; for classifiers see --allow-ties")
-
-    accepted = domains.accepted_by(models, dtype)
-    if other is None:
-        accepted = accepted.within(Domain.every(accepted.n_features, dtype, missing=missing))
-    known = models[0].feature_names or models[-1].feature_names
-    rows, known = domains.read_rows(data, accepted, known)
+    rows, known = domains.read_rows(data, accepted, subjects.feature_names)
     like_rows, known = domains.read_rows(like, accepted, known)
     names = domains.names_or_numbers(known, accepted)
     domain = domains.choose_domain(accepted, names, rows, bounds, finite)
     settings = Settings(deadline, engine, allow_ties, tie_effort, tolerance, like_rows)
 
-    lines = [_describe(given[0], sources[0], models[0])]
+    lines = [_describe(model, subjects.sources[0], first)]
     checks: list[Check] = []
-    if other is None:
-        others = _networks(models[0], activation, domain, missing)
-    else:
-        others = iter([(sources[1], models[1])])
-    for source, second in others:
-        pair = Pair((sources[0], source), (models[0], second), names)
+    for pair in subjects.pairs(domain, names):
         if emit is not None and not checks:
             from verifier.equivalence.emitting import write_miter
 
-            write_miter(Attempt(pair, domain, Settings(Deadline(), "sat")), emit)
-        lines.append(_describe(other, source, second, models[0]))
-        own = check_pair(pair, _kind(source, second), domain, settings)
+            write_miter(Stages(pair, domain, Deadline()), emit)
+        lines.append(_describe(other, pair.sources[1], pair.models[1], first))
+        own = check_pair(pair, _kind(pair.sources[1], pair.models[1]), domain, settings)
         if plot is not None and not checks:
             from verifier.networks.picture import draw_pair
 
             found = next((check.counterexample for check in own if check.counterexample), None)
             draw_pair(pair.models, found.input if found else None, names, plot)
         checks += own
-        del pair, source, second  # a large network should be gone before the next is built
-    text = domains.describe_domain(domain, accepted, names) + _thread_note(sources, models)
+        del pair  # a large network should be gone before the next is built
+    text = domains.describe_domain(domain, accepted, names) + _thread_note(subjects)
     seconds = time.perf_counter() - started
-    return VerifyResult(text, tuple(checks), tuple(lines), names, dtype, allow_ties, seconds)
+    result = VerifyResult(
+        text, tuple(checks), tuple(lines), names, domain.dtype, allow_ties, seconds
+    )
+    if certificate is None:
+        return result
+    from verifier.equivalence.certifying import certify
+
+    asserted = certify(subjects, domain, result, Deadline(timeout), certificate)
+    return replace(result, certificate=Written(str(certificate), asserted))
 
 
 def assert_equivalent(model: Any, other: Any = None, **options: Any) -> None:
@@ -117,24 +114,6 @@ def assert_equivalent(model: Any, other: Any = None, **options: Any) -> None:
     result = verify(model, other, **options)
     if not result.ok:
         raise AssertionError(str(result))
-
-
-def open_sources(given: list[Any], vote: Vote) -> list[Source]:
-    sources = [open_model(model, vote) for model in given]
-    if vote == "hard" and not any(source.hard_votes for source in sources):
-        raise InputError("--vote hard needs a scikit-learn forest that classifies; leave it out")
-    return sources
-
-
-def _networks(
-    forest: Model, activation: ActivationLike | None, domain: Domain, missing: bool
-) -> Iterator[tuple[Source, Model]]:
-    if not isinstance(forest, Forest):
-        raise InputError("this is a network already; give the forest first, then the network")
-    for function in ("heaviside", "relu") if activation is None else (activation,):
-        network = derive_network(forest, function, domain.rows, missing)
-        yield own_source(network), network
-        del network
 
 
 def _kind(source: Source, model: Model) -> str:
@@ -155,8 +134,8 @@ def _describe(given: Any, source: Source, model: Model, forest: Model | None = N
     return text
 
 
-def _thread_note(sources: list[Source], models: list[Model]) -> str:
-    for source, model in zip(sources, models, strict=True):
+def _thread_note(subjects: Subjects) -> str:
+    for source, model in zip(subjects.sources, subjects.models, strict=True):
         if source.threaded and isinstance(model, Forest) and not rounding.sums_of(model).exact:
             return (
                 f"; the {source.kind} is taken with n_jobs=1, as its own setting adds in any order"

@@ -8,7 +8,7 @@ from forest_encodings.arrays import Floats
 from forest_encodings.domain import Domain
 from forest_encodings.network import Network
 from verifier.equivalence.diagnosis import Cause, diagnose
-from verifier.equivalence.domains import FINITE, SPECIAL, parts_of
+from verifier.equivalence.domains import FINITE, SPECIAL, parts_of, position_in
 from verifier.equivalence.judging import Difference
 from verifier.equivalence.pair import Misread, Pair
 from verifier.equivalence.proving import Attempt, Finding, Settings
@@ -81,9 +81,7 @@ def _example(
     row, index = simplified(attempt, row, like)
     changed = None
     if whole.rows is not None:
-        index = int(
-            ((whole.rows == row) | (np.isnan(whole.rows) & np.isnan(row))).all(axis=1).argmax()
-        )
+        index = position_in(whole.rows, row)
     elif like is not None and index is not None:
         changed = tuple(np.flatnonzero(row != like[index]).tolist())
     first, second = (

@@ -4,15 +4,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from forest_encodings.domain import Domain
-from forest_encodings.errors import InputError
 from forest_encodings.floats import FloatType
-from forest_encodings.forest import Forest
 from forest_encodings.network import Network
 from verifier.equivalence import domains
-from verifier.equivalence.api import open_sources, verify
+from verifier.equivalence.api import verify
 from verifier.equivalence.result import VerifyResult
-from verifier.networks.activations import ActivationLike, derive_network
+from verifier.equivalence.subjects import Subjects
+from verifier.networks.activations import ActivationLike
 from verifier.readers.opening import Vote
 from verifier.support.files import PathLike, check_output
 from verifier.support.text import printable
@@ -56,19 +54,13 @@ def convert(
     """
     if output is not None:
         check_output(output, (".npz", ".onnx"), model, data)
-    (source,) = open_sources([model], vote)
-    dtype = domains.input_type([source], dtype, data)
-    forest = source.read(dtype)
-    if not isinstance(forest, Forest):
-        raise InputError("this is a network already; give the forest that it came from")
-    accepted = forest.accepts.within(
-        Domain.every(forest.accepts.n_features, dtype, missing=missing)
-    )
-    rows, _ = domains.read_rows(data, accepted, forest.feature_names)
-    names = domains.names_or_numbers(forest.feature_names, accepted)
-    domain = domains.choose_domain(accepted, names, rows, None, False)
-    network = derive_network(forest, activation, domain.rows, missing)
-    proof = verify(source, network, data=rows, dtype=dtype, allow_ties=True)
+    subjects = Subjects.open([model], activation, vote, missing, dtype, data)
+    rows, names = domains.read_rows(data, subjects.accepted, subjects.feature_names)
+    names = domains.names_or_numbers(names, subjects.accepted)
+    domain = domains.choose_domain(subjects.accepted, names, rows, None, False)
+    network = next(subjects.pairs(domain, names)).models[1]
+    assert isinstance(network, Network)
+    proof = verify(subjects.sources[0], network, data=rows, dtype=domain.dtype, allow_ties=True)
     if output is None or not proof.ok:
         return ConvertResult(network, proof, None)
     if Path(output).suffix.lower() == ".npz":

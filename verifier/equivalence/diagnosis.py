@@ -13,7 +13,7 @@ from forest_encodings.first_layer import switches_of
 from forest_encodings.forest import LEAF, Forest
 from forest_encodings.lifting import Sweep
 from forest_encodings.pairing import NONE
-from verifier.equivalence.proving import Attempt
+from verifier.equivalence.stages import Stages
 
 ROUNDED, MOVED = "threshold rounded", "changed threshold"
 NAN_ROUTE, CATEGORIES = "NaN routed differently", "categories or zero routed differently"
@@ -37,18 +37,18 @@ class _Places(NamedTuple):
     second: Ints
 
 
-def diagnose(attempt: Attempt, row: Floats, probes: Floats) -> tuple[str, list[Cause]]:
+def diagnose(stages: Stages, row: Floats, probes: Floats) -> tuple[str, list[Cause]]:
     """What makes this input differ, and all the kinds of difference that the models have.
 
     A cause outside the trees shows only on inputs, so it is looked for on the `probes` too.
     """
-    swept = next((s for s in attempt.sweeps if s and s.skeleton), None)
+    swept = next((s for s in stages.sweeps if s and s.skeleton), None)
     if swept:
-        return _unit_at_fault(attempt, swept, row) or ": ".join(_in_the_readout(attempt, row)), []
-    comparison = attempt.comparison
+        return _unit_at_fault(stages, swept, row) or ": ".join(_in_the_readout(stages, row)), []
+    comparison = stages.comparison
     places = _differences(comparison)
     causes = {
-        kind: Cause(kind, len(where.first), _place(attempt, kind, where.first[0], where.second[0]))
+        kind: Cause(kind, len(where.first), _place(stages, kind, where.first[0], where.second[0]))
         for kind, where in places.items()
     }
     alone = int(np.sum(comparison.alignment.partner == NONE))
@@ -58,16 +58,16 @@ def diagnose(attempt: Attempt, row: Floats, probes: Floats) -> tuple[str, list[C
         causes[TREES] = Cause(TREES, alone + others, example)
 
     def cause_at(point: Floats) -> tuple[str, str]:
-        if found := _in_the_trees(attempt, places, point):
+        if found := _in_the_trees(stages, places, point):
             return found
         if TREES in causes:
             return TREES, causes[TREES].example
-        if not np.isfinite(point).all() and not attempt.judge.examine(point[None]).tie[0]:
+        if not np.isfinite(point).all() and not stages.judge.examine(point[None]).tie[0]:
             return NAN_ROUTE, "one model sends a missing or infinite value another way altogether"
-        return _in_the_readout(attempt, point)
+        return _in_the_readout(stages, point)
 
-    probes = probes[: attempt.pair.rows_at_once]
-    differing = probes[attempt.judge.examine(probes).differ][:_PROBES] if len(probes) else []
+    probes = probes[: stages.pair.rows_at_once]
+    differing = probes[stages.judge.examine(probes).differ][:_PROBES] if len(probes) else probes
     found = [cause_at(point) for point in (row, *differing)]
     for kind, example in found:
         causes.setdefault(kind, Cause(kind, 1, example))
@@ -75,19 +75,19 @@ def diagnose(attempt: Attempt, row: Floats, probes: Floats) -> tuple[str, list[C
 
 
 def _in_the_trees(
-    attempt: Attempt, places: dict[str, _Places], row: Floats
+    stages: Stages, places: dict[str, _Places], row: Floats
 ) -> tuple[str, str] | None:
-    first, second = (side.forest for side in attempt.sides)
+    first, second = (side.forest for side in stages.sides)
     for kind, where in places.items():
         on_both = _on_path(first, row, where.first) & _on_path(second, row, where.second)
         for one, other in zip(where.first[on_both], where.second[on_both], strict=True):
             if kind in (SPLIT, VOTES):
-                return kind, _place(attempt, kind, one, other)
+                return kind, _place(stages, kind, one, other)
             is_nan = np.isnan(row[first.trees.feature[one]])
             if is_nan == (kind == NAN_ROUTE) and _turn(first, one, row) != _turn(
                 second, other, row
             ):
-                return kind, _place(attempt, kind, one, other)
+                return kind, _place(stages, kind, one, other)
     return None
 
 
@@ -161,13 +161,13 @@ def _node_name(forest: Forest, node: int) -> str:
     )
 
 
-def _place(attempt: Attempt, kind: str, one: int, other: int) -> str:
-    forests = [side.forest for side in attempt.sides]
+def _place(stages: Stages, kind: str, one: int, other: int) -> str:
+    forests = [side.forest for side in stages.sides]
     names = _node_name(forests[0], one), _node_name(forests[1], other)
     where = names[0] if names[0] == names[1] else f"{names[0]} (there {names[1]})"
-    feature = attempt.pair.feature_names[forests[0].trees.feature[one]]
+    feature = stages.pair.feature_names[forests[0].trees.feature[one]]
     if kind in (ROUNDED, MOVED):
-        as_type = np.dtype(attempt.domain.dtype).type
+        as_type = np.dtype(stages.domain.dtype).type
         cuts = [
             as_type(f.trees.cuts[f.trees.cut_start[n]])
             for f, n in zip(forests, (one, other), strict=True)
@@ -176,18 +176,18 @@ def _place(attempt: Attempt, kind: str, one: int, other: int) -> str:
     return f"{where}, on {feature}" if kind in (NAN_ROUTE, CATEGORIES) else where
 
 
-def _in_the_readout(attempt: Attempt, row: Floats) -> tuple[str, str]:
+def _in_the_readout(stages: Stages, row: Floats) -> tuple[str, str]:
     """The cause when the input reaches matching leaves in both models."""
-    if attempt.judge.examine(row[None]).tie[0]:
-        if all(side.repeated_vote or side.sums.exact for side in attempt.sides):
+    if stages.judge.examine(row[None]).tie[0]:
+        if all(side.repeated_vote or side.sums.exact for side in stages.sides):
             return "tie rule", "the votes are tied, and the models break the tie differently"
         return "tie rule", "the scores are within rounding of a tie, and the sums round differently"
-    if not np.array_equal(*attempt.pair.labels.positions):
+    if not np.array_equal(*stages.pair.labels.positions):
         return "changed labels", "the leaves agree, but the models name their classes differently"
     return "base score", "the leaves agree, but the start value, divisor or cut-off differs"
 
 
-def _unit_at_fault(attempt: Attempt, swept: Sweep, row: Floats) -> str | None:
+def _unit_at_fault(stages: Stages, swept: Sweep, row: Floats) -> str | None:
     forest = swept.skeleton
     assert forest
     units = evaluate.unit_values(swept.network, row)[1]
@@ -203,7 +203,7 @@ def _unit_at_fault(attempt: Attempt, swept: Sweep, row: Floats) -> str | None:
         if units[position] != swept.height[position] or units[position] <= 0:
             text = f"changed unit: layer-2 unit {position} is {units[position]:g}"
             return f"{text}, though its leaf is reached ({leaf})" + _stray_input(
-                attempt, swept, position
+                stages, swept, position
             )
     stray = [u for u in swept.left_over if units[u] != 0]
     stray.sort(key=lambda unit: unit in reached and len(units) == len(leaves))
@@ -211,22 +211,22 @@ def _unit_at_fault(attempt: Attempt, swept: Sweep, row: Floats) -> str | None:
         text = (
             f"changed unit: layer-2 unit {unit} is {units[unit]:g}, though no leaf matches it here"
         )
-        return text + _stray_input(attempt, swept, unit)
+        return text + _stray_input(stages, swept, unit)
     return None
 
 
-def _stray_input(attempt: Attempt, swept: Sweep, unit: int) -> str:
+def _stray_input(stages: Stages, swept: Sweep, unit: int) -> str:
     """An input of the unit whose threshold the forest does not have."""
     assert swept.skeleton
     trees, layer = swept.skeleton.trees, swept.network.second
-    tests = switches_of(swept.network, attempt.domain.dtype).tests
+    tests = switches_of(swept.network, stages.domain.dtype).tests
     owner = trees.feature[row_of_each_entry(trees.cut_start)]
     for source in layer.source[layer.start[unit] : layer.start[unit + 1]]:
         feature = tests.feature[source]
         for cut in tests.cuts[tests.cut_start[source] : tests.cut_start[source + 1]]:
             if np.isfinite(cut) and cut not in trees.cuts[owner == feature]:
-                name = attempt.pair.feature_names[feature]
-                value = np.dtype(attempt.domain.dtype).type(cut)
+                name = stages.pair.feature_names[feature]
+                value = np.dtype(stages.domain.dtype).type(cut)
                 return (
                     f"; layer-1 unit {source} switches after {name} = {value!s}, where no tree does"
                 )

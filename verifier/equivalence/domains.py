@@ -108,6 +108,11 @@ def read_rows(
     return floats.nearest(table.numbers(), domain.dtype), names or table.names
 
 
+def position_in(rows: Floats, row: Floats) -> int | None:
+    equal = ((rows == row) | (np.isnan(rows) & np.isnan(row))).all(axis=1)
+    return int(equal.argmax()) if equal.any() else None
+
+
 def names_or_numbers(names: tuple[str, ...] | None, domain: Domain) -> tuple[str, ...]:
     return names or tuple(f"x{feature}" for feature in range(domain.n_features))
 

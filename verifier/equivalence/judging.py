@@ -13,8 +13,14 @@ from forest_encodings.domain import Domain
 from forest_encodings.network import Network
 from verifier.equivalence.pair import Pair
 from verifier.support.deadline import Deadline
+from verifier.support.progress import progress
 
-_MOST_HALVINGS = 3000
+_MOST_HALVINGS = 2000
+_MOST_UNSETTLED = 3
+
+
+class GaveUp(Exception):
+    """No proof is possible any more, and a difference is unlikely to turn up."""
 
 
 class Difference(Exception):
@@ -41,17 +47,32 @@ class Judge:
         self.tie_difference: Floats | None = None
         #: Whether some candidate could not be settled, and whether that was only at a tie.
         self.unsure_at_tie = self.unsure_elsewhere = False
+        self._unsettled_boxes = 0
 
-    def settle_rows(self, rows: Floats) -> None:
-        """Raise `Difference` for the first row that is one, and remember any doubt."""
+    def settle_rows(self, rows: Floats, candidates: bool = True) -> None:
+        """Raise `Difference` for the first row that is one, and remember doubts on candidates."""
         differ, tie, unsure = self.examine(rows)
         decisive = differ & ~tie if self.ties_allowed or np.any(differ & ~tie) else differ
         if decisive.any():
             raise Difference(rows[decisive.argmax()])
         if differ.any() and self.tie_difference is None:
             self.tie_difference = rows[differ.argmax()]
-        self.unsure_at_tie |= bool(np.any((unsure | differ) & tie))
-        self.unsure_elsewhere |= bool(np.any(unsure & ~tie))
+        self.unsure_at_tie |= candidates and bool(np.any((unsure | differ) & tie))
+        self.unsure_elsewhere |= candidates and bool(np.any(unsure & ~tie))
+
+    @property
+    def in_doubt(self) -> bool:
+        """Whether something unsettled stands in the way of the claim."""
+        return self.unsure_elsewhere or (self.unsure_at_tie and not self.ties_allowed)
+
+    def settle_listed_rows(self) -> None:
+        rows, at_once = self._domain.rows, self._pair.rows_at_once
+        assert rows is not None
+        with progress("evaluating", total=len(rows), unit="rows") as bar:
+            for first in range(0, len(rows), at_once):
+                self._deadline.check()
+                self.settle_rows(rows[first : first + at_once])
+                bar.update(min(at_once, len(rows) - first))
 
     def settle_boxes(self, boxes: Box, complete: bool = True) -> None:
         """Settle boxes, a row each, in which every joint tree has one leaf."""
@@ -83,7 +104,7 @@ class Judge:
         allowed = 0 if tolerance is None else tolerance - sum(pair.leeway)
 
         def apart(by: float) -> Bools:
-            return ~(np.abs(outputs[0] - outputs[1]) <= by)
+            return np.asarray(~(np.abs(outputs[0] - outputs[1]) <= by))
 
         def replay(side: int, where: Bools) -> None:
             if where.any():
@@ -138,6 +159,9 @@ class Judge:
             if split:
                 waiting += intervals.halves(box, *split)
         self.unsure_elsewhere |= bool(waiting)
+        self._unsettled_boxes += bool(waiting)
+        if self._unsettled_boxes >= _MOST_UNSETTLED:
+            raise GaveUp("a unit varies too finely between thresholds")
 
     def _steady(self, ranges: list[Floats]) -> bool:
         """Whether bounds on the scores leave each model one label, or both within tolerance."""

@@ -15,7 +15,8 @@ from verifier.equivalence.domains import names_or_numbers
 from verifier.equivalence.hunting import Hunt
 from verifier.equivalence.judging import Difference, Judge
 from verifier.equivalence.pair import Misread, Pair
-from verifier.equivalence.proving import Attempt, Settings, Verdict
+from verifier.equivalence.proving import Verdict
+from verifier.equivalence.stages import Stages
 from verifier.readers.source import Source, own_source
 from verifier.support.deadline import Deadline
 
@@ -35,7 +36,7 @@ def check_leaves(
     domain, student = domain.finite(), own_source(tree)
     models = teacher.read(domain.dtype), student.read(domain.dtype)
     pair = Pair((teacher, student), models, names_or_numbers(None, domain))
-    comparison = Attempt(pair, domain, Settings(deadline)).comparison
+    comparison = Stages(pair, domain, deadline).comparison
     checks = [LeafCheck()] * len(tree.leaves)
     try:
         pair.check_readings(domain)
@@ -73,5 +74,5 @@ def _check(comparison: Comparison, judge: Judge, box: Box, work: int) -> LeafChe
         judge.settle_boxes(search.advance(work, 256))
     except Difference as difference:
         return LeafCheck("different", tuple(difference.row.tolist()))
-    proved = search.finished and not (judge.unsure_at_tie or judge.unsure_elsewhere)
+    proved = search.finished and not judge.in_doubt
     return LeafCheck("equivalent" if proved else "unknown")

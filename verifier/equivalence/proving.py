@@ -1,23 +1,19 @@
 """One proof attempt: two models, one domain, one engine."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
 from forest_encodings.arrays import Floats
-from forest_encodings.comparison import Comparison, compare
 from forest_encodings.domain import Domain
-from forest_encodings.forest import Forest
-from forest_encodings.lifting import Lifted, Sweep, lift, sweep
+from forest_encodings.lifting import Lifted
 from forest_encodings.network import Network
-from forest_encodings.tally import Side
 from verifier.equivalence.engines import make_engine
-from verifier.equivalence.judging import Difference, Judge
+from verifier.equivalence.judging import Difference, GaveUp
 from verifier.equivalence.pair import Pair
+from verifier.equivalence.stages import Stages
 from verifier.support.deadline import Deadline, OutOfTime
-from verifier.support.progress import progress
 from verifier.support.text import counted
 
 Verdict = Literal["equivalent", "equivalent_up_to_ties", "different", "unknown"]
@@ -44,54 +40,18 @@ class Finding:
     steps: list[str] = field(default_factory=list)
 
 
-class Attempt:
-    """Each stage is computed when first needed, so a network that sweeps needs no other."""
-
+class Attempt(Stages):
     def __init__(self, pair: Pair, domain: Domain, settings: Settings) -> None:
-        self.pair, self.domain, self._settings = pair, domain, settings
+        # Only Heaviside and ReLU units have lemmas for a solver.
+        kinds = {model.activation_name for model in pair.models if isinstance(model, Network)}
+        solvable = settings.engine != "auto" and kinds <= {"heaviside", "relu"}
+        by_rows = domain.rows is not None and not solvable
+        super().__init__(
+            pair, domain, settings.deadline, settings.tolerance, settings.allow_ties, by_rows
+        )
+        self._settings = settings
         self._engine = make_engine(settings.engine, settings.deadline, settings.like)
         self._ties_remain = False
-
-    @cached_property
-    def sweeps(self) -> tuple[Sweep | None, Sweep | None]:
-        skeleton = next((m for m in self.pair.models if isinstance(m, Forest)), None)
-        first, second = (
-            sweep(model, skeleton, self.domain) if isinstance(model, Network) else None
-            for model in self.pair.models
-        )
-        return first, second
-
-    @cached_property
-    def lifted(self) -> list[Lifted | None]:
-        pause, tables = self._settings.deadline.check, not self._by_rows
-        return [lift(s, pause, tables_for_loose=tables) if s else None for s in self.sweeps]
-
-    @cached_property
-    def sides(self) -> tuple[Side, Side]:
-        sides = []
-        parts = self.pair.models, self.pair.labels.positions, self.sweeps, self.lifted
-        for model, positions, swept, lifted in zip(*parts, strict=True):
-            if swept and lifted:
-                sides.append(Side(lifted.forest, positions, lifted.upper, swept.in_tree_order))
-            else:
-                assert isinstance(model, Forest)
-                sides.append(Side(model, positions))
-        return sides[0], sides[1]
-
-    @cached_property
-    def comparison(self) -> Comparison:
-        return compare(self.sides, self.pair.labels.n_labels, self.domain, self._settings.tolerance)
-
-    @cached_property
-    def judge(self) -> Judge:
-        judge = Judge(self.pair, self.comparison, self._settings.deadline)
-        judge.ties_allowed = self._settings.allow_ties
-        return judge
-
-    @cached_property
-    def swept_equal(self) -> bool:
-        same_labels = np.array_equal(*self.pair.labels.positions)
-        return same_labels and any(swept and swept.proves_equal for swept in self.sweeps)
 
     def prove(self, probes: Floats | None = None) -> Finding:
         """`probes` are inputs of the domain that `auto` may try before it searches."""
@@ -101,39 +61,32 @@ class Attempt:
             finding.row = None if self.swept_equal else self.judge.tie_difference
         except Difference as difference:
             finding.verdict, finding.row = "different", difference.row
+        except GaveUp as reason:
+            finding.reason = str(reason)
         except OutOfTime:
             finding.verdict = "equivalent_up_to_ties" if self._ties_remain else "unknown"
             finding.reason = "time ran out"
         return finding
 
-    @property
-    def _by_rows(self) -> bool:
-        """Whether to evaluate each listed row. Only Heaviside and ReLU units have lemmas."""
-        kinds = {m.activation_name for m in self.pair.models if isinstance(m, Network)}
-        solvable = self._settings.engine != "auto" and kinds <= {"heaviside", "relu"}
-        return self.domain.rows is not None and not solvable
-
     def _decide(self, probes: Floats | None) -> tuple[Verdict, str]:
         engine, settings = self._engine, self._settings
         for swept in self.sweeps:
             if swept and swept.skeleton and not swept.loose.all():
-                matched, leaves = (
-                    int(swept.cancels.sum()),
-                    counted(len(swept.cancels), "leaf", "leaves"),
-                )
-                engine.steps.append(f"sweeping cancelled {matched:,} of {leaves}")
+                leaves = counted(len(swept.cancels), "leaf", "leaves")
+                engine.steps.append(f"sweeping cancelled {swept.cancels.sum():,} of {leaves}")
         if self.swept_equal:
             self._check_sweeps([None, None])
             return "equivalent", ""
-        if self._by_rows:
-            self._evaluate_rows()
+        if self.by_rows:
+            engine.steps.append("evaluating both models on every row")
+            self.judge.settle_listed_rows()
             return self._conclusion(exhausted=True)
         comparison, judge = self.comparison, self.judge
         if not any(self.sweeps):
             paired, trees = int(np.sum(comparison.partner >= 0)), len(comparison.partner)
             engine.steps.append(f"sweeping merged {paired:,} of {counted(trees, 'tree')}")
         if probes is not None and settings.engine == "auto":
-            judge.settle_rows(probes[: self.pair.rows_at_once])
+            judge.settle_rows(probes[: self.pair.rows_at_once], candidates=False)
         one_pass = self.pair.regression or (comparison.decided and not settings.allow_ties)
         first_question = comparison.any_difference if one_pass else comparison.clear_difference
         if not engine.explore(comparison, first_question, judge, None):
@@ -157,7 +110,7 @@ class Attempt:
     def _conclusion(self, exhausted: bool) -> tuple[Verdict, str]:
         judge = self.judge
         if judge.unsure_elsewhere:
-            return "unknown", "some inputs are too close to call, or a unit varies too finely there"
+            return "unknown", "some inputs are too close to call"
         if judge.tie_difference is not None:
             return "equivalent_up_to_ties", "they differ at a tie, which is allowed"
         if judge.unsure_at_tie:
@@ -168,14 +121,3 @@ class Attempt:
         if not exhausted:
             return "equivalent_up_to_ties", "no tie that differs was found, but not all were tried"
         return "equivalent", ""
-
-    def _evaluate_rows(self) -> None:
-        rows = self.domain.rows
-        assert rows is not None
-        self._engine.steps.append("evaluating both models on every row")
-        at_once = self.pair.rows_at_once
-        with progress("evaluating", total=len(rows), unit="rows") as bar:
-            for first in range(0, len(rows), at_once):
-                self._settings.deadline.check()
-                self.judge.settle_rows(rows[first : first + at_once])
-                bar.update(min(at_once, len(rows) - first))

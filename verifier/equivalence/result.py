@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from forest_encodings.floats import FloatType
+from verifier.certificates.folder import Written
 from verifier.equivalence.diagnosis import Cause
 from verifier.equivalence.proving import Verdict
 from verifier.support.files import PathLike, writing
@@ -71,6 +72,7 @@ class VerifyResult:
     dtype: FloatType
     allow_ties: bool
     seconds: float
+    certificate: Written | None = None
 
     @property
     def verdict(self) -> Verdict:
@@ -126,6 +128,7 @@ class VerifyResult:
             "models": self.models,
             "checks": [check.to_json() for check in self.checks],
             "seconds": self.seconds,
+            "certificate": self.certificate and self.certificate._asdict(),
         }
 
     def __str__(self) -> str:
@@ -133,6 +136,8 @@ class VerifyResult:
         lines += [_line("against" if i else "model", text) for i, text in enumerate(self.models)]
         for check in self.checks:
             lines += ["", *self._check_lines(check)]
+        if self.certificate:
+            lines += ["", str(self.certificate)]
         return "\n".join(lines)
 
     def _check_lines(self, check: Check) -> list[str]:

@@ -5,21 +5,21 @@ import numpy as np
 from forest_encodings import evaluate, floats
 from forest_encodings.arrays import Floats, Ints
 from verifier.equivalence.candidates import box_around
-from verifier.equivalence.proving import Attempt
+from verifier.equivalence.stages import Stages
 
 _ROWS_TRIED = 4
 _MOST_DIGITS = 9
 
 
-def simplified(attempt: Attempt, row: Floats, like: Floats | None) -> tuple[Floats, int | None]:
+def simplified(stages: Stages, row: Floats, like: Floats | None) -> tuple[Floats, int | None]:
     """Another input that differs just as clearly, and the row of `like` that it is near."""
-    domain = attempt.domain
+    domain = stages.domain
     if domain.rows is not None:
         return row, None
     nearest = None
     if like is None:
-        simple = _towards(attempt, row, np.zeros(len(row)), np.flatnonzero(~np.isfinite(row)))
-        simple = _rounded(simple, *_room_around(attempt, simple), domain.dtype)
+        simple = _towards(stages, row, np.zeros(len(row)), np.flatnonzero(~np.isfinite(row)))
+        simple = _rounded(simple, *_room_around(stages, simple), domain.dtype)
     else:
         targets = np.nan_to_num(like, nan=0.0, posinf=0.0, neginf=0.0)
         spread = np.maximum(targets.std(axis=0), np.finfo(np.float32).tiny)
@@ -27,23 +27,23 @@ def simplified(attempt: Attempt, row: Floats, like: Floats | None) -> tuple[Floa
         def distances(rows: Floats, others: Floats) -> Floats:
             return np.asarray(np.fmin(np.abs(rows - others) / spread, 1e6).sum(axis=-1))
 
-        reached = np.clip(targets, *_room_around(attempt, row))
+        reached = np.clip(targets, *_room_around(stages, row))
         tried = np.argsort(distances(reached, targets))[:_ROWS_TRIED]
-        moved = np.array([_towards(attempt, row, targets[i], np.arange(len(row))) for i in tried])
+        moved = np.array([_towards(stages, row, targets[i], np.arange(len(row))) for i in tried])
         best = distances(moved, targets[tried]).argmin()
         simple, nearest = moved[best], int(tried[best])
-    before, after = zip(*attempt.judge.examine(np.array([row, simple])), strict=True)
+    before, after = zip(*stages.judge.examine(np.array([row, simple])), strict=True)
     as_clear = after[0] and after[1] <= before[1]
     return (simple, nearest) if as_clear and domain.admits(simple).all() else (row, None)
 
 
-def _towards(attempt: Attempt, row: Floats, target: Floats, features: Ints) -> Floats:
+def _towards(stages: Stages, row: Floats, target: Floats, features: Ints) -> Floats:
     """Take over the target's values one by one while the models still differ, then close in."""
-    domain, pair = attempt.domain, attempt.pair
+    domain, pair = stages.domain, stages.pair
     target = domain.member_at_or_below(
         np.arange(len(row)), np.clip(target, domain.low, domain.high)
     )
-    bound, tolerance = attempt.comparison.tie_bounds[0], attempt.comparison.tolerance or 0
+    bound, tolerance = stages.comparison.tie_bounds[0], stages.comparison.tolerance or 0
 
     def state(candidate: Floats) -> tuple[bool, bool, bool]:
         first, second = (pair.run(side, candidate[None]) for side in range(2))
@@ -52,21 +52,21 @@ def _towards(attempt: Attempt, row: Floats, target: Floats, features: Ints) -> F
         return bool(differ), bool(clear), bool(np.isfinite(candidate).all())
 
     wanted = state(row)
-    row = np.where(np.isfinite(row), np.clip(target, *_room_around(attempt, row)), row)
+    row = np.where(np.isfinite(row), np.clip(target, *_room_around(stages, row)), row)
     for feature in features[row[features] != target[features]][: pair.rows_at_once]:
         candidate = row.copy()
         candidate[feature] = target[feature]
         if wanted[0] and state(candidate) == wanted:
             row = candidate
-    return np.where(np.isfinite(row), np.clip(target, *_room_around(attempt, row)), row)
+    return np.where(np.isfinite(row), np.clip(target, *_room_around(stages, row)), row)
 
 
-def _room_around(attempt: Attempt, row: Floats) -> tuple[Floats, Floats]:
+def _room_around(stages: Stages, row: Floats) -> tuple[Floats, Floats]:
     """Per feature, the numbers that reach the same leaves as the row."""
-    cells = attempt.comparison.cells
-    if any(side.is_open for side in attempt.sides):
+    cells = stages.comparison.cells
+    if any(side.is_open for side in stages.sides):
         return row, row
-    box = box_around(attempt.comparison.joint.trees, cells.locate(row[None])[0], cells.whole())
+    box = box_around(stages.comparison.joint.trees, cells.locate(row[None])[0], cells.whole())
     last = np.minimum(box.high, cells.first[1:] - cells.domain.missing) - 1
     return cells.bottom(box.low), cells.top[last]
 

@@ -1,9 +1,11 @@
 """`search` and `bounds`."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, Literal
 
 from forest_encodings.errors import InputError
+from verifier.certificates.folder import Written, check_place
 from verifier.minimum.coordinator import find_minimum
 from verifier.minimum.result import SearchResult
 from verifier.minimum.settings import Settings
@@ -28,6 +30,7 @@ def search(
     jobs: int | None = None,
     scheduler: str | None = None,
     checkpoint: PathLike | None = None,
+    certificate: PathLike | None = None,
     until_lower: int | None = None,
     until_upper: int | None = None,
     seed: int = 0,
@@ -43,7 +46,7 @@ def search(
     `checkpoint` file, and goes on from there if the file exists. With `until_lower` or
     `until_upper` it works only on the bounds named, and stops once they are reached or ruled out.
     `symmetry=False` turns symmetry breaking off. `seed` varies the resampling. `watch` is called
-    with both bounds between units of work.
+    with both bounds between units of work. `certificate` is a folder for the proofs.
     """
     deadline = Deadline(timeout)
     settings = Settings(
@@ -56,7 +59,16 @@ def search(
     if cube and n is None:
         raise InputError("the whole cube needs n; leave out cube for a table")
     task = table_task(data, target, trees) if n is None else majority_task(n, trees, cube=cube)
-    return SearchResult.of(find_minimum(task, settings, deadline))
+    if certificate is not None:
+        check_place(certificate)
+    result = SearchResult.of(find_minimum(task, settings, deadline))
+    if certificate is None:
+        return result
+    from verifier.minimum.certifying import certify
+
+    majority = None if n is None else {"n": int(n), "cube": bool(cube)}
+    asserted = certify(task, majority, result, settings, Deadline(timeout), certificate)
+    return replace(result, certificate=Written(str(certificate), asserted))
 
 
 def bounds(max_n: int, *, timeout: float | None = 30.0, jobs: int | None = None) -> BoundsResult:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, Self
 
 from forest_encodings.forest import Forest
+from verifier.certificates.folder import Written
 from verifier.minimum.ledger import Ledger
 from verifier.readers.forest_json import read_forest
 from verifier.support.files import PathLike, check_output, writing
@@ -34,6 +35,7 @@ class SearchResult:
     resumed: bool
     #: The forest as `save` writes it.
     document: dict[str, Any] = field(repr=False)
+    certificate: Written | None = None
 
     @classmethod
     def of(cls, ledger: Ledger) -> Self:
@@ -81,6 +83,7 @@ class SearchResult:
             "classes": self.document["classes"],
             "feature_names": self.document["feature_names"],
             "forest": self.forest,
+            "certificate": self.certificate and self.certificate._asdict(),
         }
 
     def __str__(self) -> str:
@@ -99,6 +102,8 @@ class SearchResult:
         else:
             for number, tree in enumerate(self.forest):
                 lines += self._outline(tree, f"tree {number}", "")
+        if self.certificate:
+            lines.append(str(self.certificate))
         return "\n".join(map(printable, lines))
 
     def _headline(self) -> str:

@@ -19,6 +19,7 @@ MAX_TREES = 101
 MAX_ROWS = 4096  # distinct ones
 MAX_CELLS = 1_000_000
 MAX_CLASSES = 32
+MAX_CERTIFIED_CLAUSES = 5_000_000
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,6 +16,7 @@ from verifier.tables.table import is_number
 _SEPARATORS = "\t;|,"  # the comma comes last, since it may also be a decimal mark
 _SAMPLE_LINES = 60
 _MISSING = ["", "NA", "N/A", "n/a", "na", "NaN", "nan", "NAN", "-nan", "null", "NULL", "#N/A", "?"]
+_EMPTY_ROW = re.compile(r'\n[ \t;|,"]+(?=\n|\Z)')
 _COMMA_NUMBER = re.compile(r"[+-]?\d*,\d+([eE][+-]?\d+)?")
 _GROUPED_NUMBER = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 
@@ -36,7 +37,7 @@ def read_csv(path: Path) -> Any:
     (first_line, first), body = records[0], [cells for _, cells in records[1:]]
     has_header = _is_header(first, body)
     frame = pd.read_csv(
-        io.BytesIO(text.split("\n", first_line)[-1].encode()),
+        io.BytesIO(_EMPTY_ROW.sub("", text.split("\n", first_line)[-1]).encode()),
         sep=separator,
         decimal=_decimal_mark(body if has_header else [first, *body], separator),
         header=None,
@@ -45,7 +46,6 @@ def read_csv(path: Path) -> Any:
         skipinitialspace=True,
         keep_default_na=False,
         na_values=_MISSING,
-        float_precision="round_trip",
         low_memory=False,
     )
     _check_widths(text, separator, frame, first_line)
@@ -133,8 +133,7 @@ def _check_widths(text: str, separator: str, frame: Any, first_line: int) -> Non
 
 
 def _tidy(frame: Any, header: list[str] | None) -> Any:
-    """Drop empty rows, a saved index and padding columns, and attach the names."""
-    frame = frame.dropna(how="all")
+    """Drop a saved index and padding columns, and attach the names."""
     if header is None:
         filled = frame.columns[frame.notna().any()]
         return frame.loc[:, : filled.max()] if len(filled) else frame

@@ -1,6 +1,7 @@
 """Boolean gates as clauses (Tseitin), with constants folded and equal gates shared."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 
 TRUE, FALSE = 1, -1
 
@@ -87,7 +88,13 @@ class Circuit:
             self.require(gate, *others)
         return gate
 
-    def dimacs(self, comments: Iterable[str] = ()) -> Iterator[str]:
-        yield from (f"c {comment}\n" for comment in comments)
-        yield f"p cnf {self.n_variables} {len(self.clauses)}\n"
-        yield from (" ".join(map(str, clause)) + " 0\n" for clause in self.clauses)
+
+def dimacs(
+    n_variables: int, clauses: Sequence[Sequence[int]], comments: Iterable[str] = ()
+) -> Iterator[str]:
+    yield from (f"c {comment}\n" for comment in comments)
+    yield f"p cnf {n_variables} {len(clauses)}\n"
+    lines = {size: "%d " * size + "0\n" for size in set(map(len, clauses))}
+    for first in range(0, len(clauses), 10_000):
+        part = clauses[first : first + 10_000]
+        yield "".join([lines[len(clause)] for clause in part]) % tuple(chain.from_iterable(part))

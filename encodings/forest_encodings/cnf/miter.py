@@ -11,27 +11,16 @@ import numpy as np
 
 from forest_encodings import evaluate
 from forest_encodings.cells import divide, tests_of
-from forest_encodings.cnf.circuit import FALSE, TRUE
+from forest_encodings.cnf.circuit import FALSE, TRUE, dimacs
 from forest_encodings.cnf.executed import Step, says
 from forest_encodings.cnf.inputs import CellInputs
+from forest_encodings.cnf.lemmas import units_fail
 from forest_encodings.domain import Domain
 from forest_encodings.errors import InputError
 from forest_encodings.lifting import Sweep, sweep
 from forest_encodings.logic import labels_differ
 from forest_encodings.pairing import NONE
 from forest_encodings.tally import Side
-
-
-def units_fail(inputs: CellInputs, swept: Sweep, leaves: dict[int, int], first_leaf: int) -> int:
-    """Some leaf of one tree disagrees with its unit, or is reached though said to be dead."""
-    circuit, failures = inputs.circuit, []
-    for position, reached in enumerate(leaves.values(), first_leaf):
-        unit = swept.unit_of_leaf[position]
-        if unit != NONE:
-            failures.append(circuit.differ(reached, inputs.passes(swept.gates, unit)))
-        elif swept.cancels[position]:
-            failures.append(reached)
-    return circuit.any_of(failures)
 
 
 def miter(
@@ -72,7 +61,7 @@ def miter(
     circuit.require(goal)
     inputs.close()
     header = ["Satisfiable exactly when the models' labels differ, adding trees in listed order."]
-    return circuit.dimacs(header + inputs.legend())
+    return dimacs(circuit.n_variables, circuit.clauses, header + inputs.legend())
 
 
 def _unit_steps(

@@ -29,10 +29,11 @@ class _Total(NamedTuple):
     error: int
 
 
-def require_question(
-    inputs: CellInputs, comparison: Comparison, question: Question, pause: Callable[[], None]
-) -> None:
+def question_formula(
+    comparison: Comparison, question: Question, pause: Callable[[], None]
+) -> CellInputs:
     """`pause` is called between trees, and may raise to give up."""
+    inputs = CellInputs(comparison.cells)
     circuit, n_labels = inputs.circuit, len(question.gap)
     trees = comparison.joint.trees
     leaves = []
@@ -60,6 +61,8 @@ def require_question(
                 yield circuit.all_of([says_first[a], says_second[b], apart])
 
     circuit.require(*options())
+    inputs.close()
+    return inputs
 
 
 class _Channels:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from forest_encodings.cells import divide, tests_of
 from forest_encodings.domain import Domain
+from verifier.certificates.folder import Written
 from verifier.distillation.exact.faithful import MAX_NODES, faithful_outline
 from verifier.distillation.exact.outline import to_tree
 from verifier.distillation.exact.shrinking import Objective, shrink
@@ -11,7 +12,10 @@ from verifier.distillation.result import DistillResult
 from verifier.distillation.teacher import Teacher
 from verifier.distillation.waiting import share_of
 from verifier.equivalence.api import verify
+from verifier.equivalence.subjects import Subjects
+from verifier.readers.opening import Vote
 from verifier.support.deadline import Deadline, OutOfTime
+from verifier.support.files import PathLike
 
 # The rest of the time is for the proof.
 _SEARCH_SHARE = 0.8
@@ -54,3 +58,22 @@ def exact_tree(
         note = "the bounds hold for the model with its scores added in order and compared directly."
         return replace(found, notes=(note,))
     return replace(found, status="optimal" if lower == upper else "bounded")
+
+
+def certified(
+    result: DistillResult,
+    teacher: Teacher,
+    domain: Domain,
+    vote: Vote,
+    deadline: Deadline,
+    folder: PathLike,
+) -> DistillResult:
+    """Certify that the tree equals the teacher. Its lower bound has no proof object."""
+    from verifier.equivalence.certifying import certify
+
+    given = teacher.source, result.tree
+    proof = verify(*given, bounds=domain, dtype="float32", vote=vote)
+    subjects = Subjects.open(given, None, vote, False, "float32")
+    bound = {"objective": result.objective, "lower": result.lower}
+    asserted = certify(subjects, domain, proof, deadline, folder, bound)
+    return replace(result, certificate=Written(str(folder), asserted))

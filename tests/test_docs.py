@@ -1,0 +1,52 @@
+"""Runs the examples: every `$ verifier` line, and every Python block."""
+
+import re
+import shlex
+from pathlib import Path
+
+import joblib
+import numpy as np
+import pytest
+from skl2onnx import to_onnx
+from sklearn.datasets import load_iris
+from sklearn.ensemble import RandomForestClassifier
+
+from verifier.cli import commands
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+RUN = ["README.md", "api.md", "certificates.md", "networks.md", "verify.md"]
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if page.name in RUN], ids=lambda p: p.name)
+def test_examples_run(page, cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    x, y = load_iris(return_X_y=True, as_frame=True)
+    x.assign(label=y).to_csv("rows.csv", index=False)
+    forest = RandomForestClassifier(4, random_state=0).fit(x, y)
+    joblib.dump(forest, "forest.joblib")
+    joblib.dump(RandomForestClassifier(4, max_depth=2, random_state=0).fit(x, y), "pruned.joblib")
+    Path("forest.onnx").write_bytes(
+        to_onnx(forest, np.zeros((1, 4), np.float32)).SerializeToString()
+    )
+
+    lines = re.findall(r"^\$ verifier (.*)", page.read_text(), re.MULTILINE)
+    blocks = re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)
+    assert lines or blocks
+    for line in lines:
+        assert cli(*shlex.split(line, comments=True)).code == int("# exits 1" in line), line
+    for block in blocks:
+        exec(block, {})
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+@pytest.mark.parametrize("name", commands.list_commands(None))
+def test_help_shows_an_example(name, cli):
+    run = cli(name, "--help")
+    assert run.code == 0
+    assert f"  verifier {name}" in run.out

@@ -1,0 +1,1 @@
+"""The certificate folder, as both its writers and its checker know it."""

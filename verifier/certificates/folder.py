@@ -1,0 +1,108 @@
+"""Writing and opening a certificate folder."""
+
+import hashlib
+import json
+import secrets
+import shutil
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import astuple
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from forest_encodings.arrays import Array
+from forest_encodings.errors import InputError
+from forest_encodings.evaluate import Model
+from forest_encodings.forest import Forest
+from verifier.support.files import PathLike
+from verifier.support.text import json_value, printable
+
+FORMAT, VERSION = "forest-verifier/certificate", 1
+MANIFEST, ARRAYS = "certificate.json", "arrays.npz"
+MAX_BYTES = 2_000_000_000
+_MAX_MANIFEST_BYTES = 50_000_000
+_OWN_SUFFIXES = (".cnf", ".drat")
+
+
+class Written(NamedTuple):
+    path: str
+    #: Steps of the claim for which the folder holds no proof.
+    asserted: tuple[str, ...]
+
+    def __str__(self) -> str:
+        rest = "".join(f"; only asserted: {step}" for step in self.asserted)
+        return printable(f"Certificate written to {self.path}{rest}.")
+
+
+def check_place(path: PathLike) -> None:
+    """Only an empty folder or an earlier certificate may be replaced."""
+    folder = Path(path).resolve()
+    if not folder.parent.is_dir():
+        raise InputError(f"cannot write {path}: its parent folder does not exist; create it first")
+    if folder.exists():
+        files = list(folder.iterdir()) if folder.is_dir() else [folder]
+        ours = all(
+            f.is_file() and (f.name in (MANIFEST, ARRAYS) or f.suffix in _OWN_SUFFIXES)
+            for f in files
+        )
+        if files and not (ours and (folder / MANIFEST).is_file()):
+            raise InputError(f"{path} holds other files than a certificate; choose a new folder")
+
+
+@contextmanager
+def drafting(path: PathLike, manifest: dict[str, Any], arrays: dict[str, Array]) -> Iterator[Path]:
+    """A folder for formulas and proofs. It takes its place only once it is whole."""
+    folder = Path(path).resolve()
+    draft, old = (folder.with_name(f".{folder.name}.{secrets.token_hex(4)}.part") for _ in range(2))
+    try:
+        draft.mkdir()
+        yield draft
+        content = {"format": FORMAT, "version": VERSION, **manifest}
+        (draft / MANIFEST).write_text(json.dumps(content, allow_nan=False) + "\n")
+        np.savez_compressed(draft / ARRAYS, allow_pickle=False, **arrays)
+        check_place(path)
+        if folder.exists():
+            folder.rename(old)
+        draft.rename(folder)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}; choose another place") from error
+    finally:
+        for leftover in (draft, old):
+            shutil.rmtree(leftover, ignore_errors=True)
+
+
+def open_folder(folder: Path) -> tuple[dict[str, Any], dict[str, Array]]:
+    manifest = json.loads(read_limited(folder / MANIFEST, _MAX_MANIFEST_BYTES))
+    if manifest["format"] != FORMAT or manifest["version"] != VERSION:
+        raise InputError(f"is not a certificate of format version {VERSION}; upgrade the package")
+    with zipfile.ZipFile(folder / ARRAYS) as archive:
+        if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
+            raise InputError(f"{ARRAYS} unpacks to more than the limit of {MAX_BYTES:,} bytes")
+    with np.load(folder / ARRAYS, allow_pickle=False) as stored:
+        return manifest, dict(stored)
+
+
+def read_limited(path: Path, limit: int = MAX_BYTES) -> bytes:
+    if path.exists() and (not path.is_file() or path.stat().st_size > limit):
+        raise InputError(f"{path.name} is not a plain file of at most {limit:,} bytes")
+    return path.read_bytes()
+
+
+def digest(model: Model) -> str:
+    """SHA-256 of the model as read, so that it does not depend on how it was saved."""
+    if isinstance(model, Forest):
+        parts = [*model.trees, *astuple(model.accepts)[1:5]]
+    else:
+        parts = [*model.first, *model.second, *model.activation, model.masked]
+    readout = model.readout
+    parts += [*model.votes, readout.start, readout.offset, readout.divisor, readout.slack]
+    parts += [readout.ordered, readout.skips_absent, np.nan if readout.cut is None else readout.cut]
+    classes = None if readout.classes is None else [json_value(c) for c in readout.classes]
+    hashed = hashlib.sha256(json.dumps([model.accepts.dtype, readout.dtype, classes]).encode())
+    for part in parts:
+        numbers = np.ascontiguousarray(part, "<f8")
+        hashed.update(numbers.size.to_bytes(8, "little") + numbers.tobytes())
+    return hashed.hexdigest()

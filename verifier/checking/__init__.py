@@ -1,0 +1,1 @@
+"""`check`: certificates, checked without any prover or solver."""
