@@ -1,30 +1,35 @@
-"""`--engine auto`: sweeping is the proof, and three methods take turns on what is left.
+"""`--engine auto`: sweeping is the proof, and three methods race on what is left.
 
-Local search finds most differences. Branch and bound proves most of the rest. CaDiCaL joins once
-they have run for longer than its formula takes to build.
+Local search finds most differences. Branch and bound is best at proofs in few dimensions, and
+CaDiCaL in many. The first two are kernels and take turns on one core; the solver joins on another
+once they have run for about as long as its formula takes to build.
 """
 
 import math
-import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 from forest_encodings.arrays import Floats
+from forest_encodings.cells import Box
 from forest_encodings.comparison import Comparison, Question
 from forest_encodings.lifting import Lifted, Sweep
 from verifier.equivalence.branching import BranchAndBound
 from verifier.equivalence.hunting import Hunt
 from verifier.equivalence.judging import Judge
+from verifier.equivalence.sat_engine import SatSearch
 from verifier.support.deadline import Deadline
 from verifier.support.progress import progress
 
 # Work is counted in nodes visited.
 _FIRST_SLICE = 50_000
-_LONGEST_SLICE = 20_000_000
+_LONGEST_SLICE = 10_000_000
 _WORK_PER_EFFORT = 30_000_000
 _WORK_PER_CANDIDATE = 10_000
-_WORK_PER_ENCODED_NODE = 10_000
+_WORK_PER_ENCODED_NODE = 1_000
 _CANDIDATES_AT_ONCE = 256
-_HUNT_ALONE_UNTIL = 200_000_000
+_CONFLICTS_AT_ONCE = 3_000
+#: After this, a difference has become unlikely, and local search gets shorter turns.
+_HUNTING_WORK = 10_000_000
 
 
 class AutoEngine:
@@ -47,41 +52,41 @@ class AutoEngine:
             self.steps.append("bounds on the votes")
             return True
         hunt = Hunt(comparison, question, self._seeds)
+        self.steps.append("local search and branch and bound")
+
+        def turn(work: int, hunting_work: int) -> tuple[Box, Box]:
+            hunted = hunt.advance(hunting_work, _CANDIDATES_AT_ONCE)
+            return hunted, boxes.advance(work, _CANDIDATES_AT_ONCE)
+
         budget = math.inf if effort is None else effort * _WORK_PER_EFFORT
         solver_joins_at = _WORK_PER_ENCODED_NODE * len(comparison.joint.trees.right)
-        work, spent, solver, conflicts = _FIRST_SLICE, 0, None, 1000.0
-        self.steps.append("local search and branch and bound")
-        with ExitStack() as stack, progress("searching", unit="nodes") as bar:
+        work, spent, solver = _FIRST_SLICE, 0, None
+        with (
+            ExitStack() as stack,
+            ThreadPoolExecutor(1) as thread,
+            progress("searching", unit="nodes") as bar,
+        ):
             while spent < budget:
                 self._deadline.check()
-                hunted = hunt.advance(
-                    work if spent < _HUNT_ALONE_UNTIL else work // 4, _CANDIDATES_AT_ONCE
-                )
+                running = thread.submit(turn, work, work if spent < _HUNTING_WORK else work // 3)
+                if solver is None and effort is None and spent >= solver_joins_at:
+                    self.steps.append("CaDiCaL on the votes")
+                    solver = stack.enter_context(
+                        SatSearch(comparison, question, judge, self._deadline)
+                    )
+                while solver:
+                    if solver.advance(_CONFLICTS_AT_ONCE):
+                        return True
+                    if running.done():
+                        break
+                hunted, found = running.result()
                 judge.settle_boxes(hunted, complete=False)
-                started = time.monotonic()
-                found = boxes.advance(work, _CANDIDATES_AT_ONCE)
                 judge.settle_boxes(found)
                 if boxes.finished:
                     return True
-                turn = time.monotonic() - started
-                if effort is None and spent >= solver_joins_at:
-                    if solver is None:
-                        from verifier.equivalence.sat_engine import SatSearch
-
-                        self.steps.append("CaDiCaL on the votes")
-                        solver = stack.enter_context(
-                            SatSearch(comparison, question, judge, self._deadline)
-                        )
-                    started = time.monotonic()
-                    if solver.advance(conflicts):
-                        return True
-                    # Give the solver turns as long as those of branch and bound.
-                    conflicts *= min(2.0, max(0.5, turn / (time.monotonic() - started)))
-                    conflicts = max(conflicts, 100.0)
-                judged = len(hunted.low) + len(found.low)
-                done = max(
-                    work * (len(found.low) < _CANDIDATES_AT_ONCE), _WORK_PER_CANDIDATE * judged
-                )
+                cut_short = len(found.low) == _CANDIDATES_AT_ONCE
+                judging = _WORK_PER_CANDIDATE * (len(hunted.low) + len(found.low))
+                done = judging if cut_short else max(work, judging)
                 spent, work = spent + done, min(2 * work, _LONGEST_SLICE)
                 bar.update(done)
         return False

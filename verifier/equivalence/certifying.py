@@ -72,9 +72,8 @@ def _prove_pair(
         with progress("certificate", unit="formulas") as bar:
             for name, circuit in obligations.lemmas(stages):
                 stem = folder / f"pair{number}-{name}"
-                if not write_refutation(
-                    stem, circuit.n_variables, circuit.clauses, stages.deadline
-                ):
+                formula = circuit.n_variables, circuit.clauses
+                if not write_refutation(stem, *formula, stages.deadline, circuit.hints):
                     return {"proved": False}
                 bar.update()
         if stages.swept_equal or stages.by_rows:

@@ -12,6 +12,8 @@ class Circuit:
     def __init__(self) -> None:
         self.n_variables = 1
         self.clauses: list[Sequence[int]] = [(TRUE,)]
+        #: If not empty, clauses that each follow by unit propagation and lead to a conflict.
+        self.hints: list[Sequence[int]] = []
         self._gates: dict[tuple[object, ...], int] = {}
 
     def variable(self) -> int:
@@ -94,6 +96,10 @@ def dimacs(
 ) -> Iterator[str]:
     yield from (f"c {comment}\n" for comment in comments)
     yield f"p cnf {n_variables} {len(clauses)}\n"
+    yield from clause_lines(clauses)
+
+
+def clause_lines(clauses: Sequence[Sequence[int]]) -> Iterator[str]:
     lines = {size: "%d " * size + "0\n" for size in set(map(len, clauses))}
     for first in range(0, len(clauses), 10_000):
         part = clauses[first : first + 10_000]

@@ -24,6 +24,8 @@ class CellInputs:
         self._first = cells.first_as_list
         self._variable: dict[int, int] = {}
         self._edges: dict[int, list[int]] = defaultdict(list)
+        #: Whether some test so far switches more than once.
+        self.has_sets = False
         n_rows = 0 if cells.domain.rows is None else len(cells.domain.rows)
         self.row_variables = [self.circuit.variable() for _ in range(n_rows)]
 
@@ -43,6 +45,7 @@ class CellInputs:
 
     def in_set(self, sets: CellSets, index: int) -> int:
         edges = sets.edges[sets.start[index] : sets.start[index + 1]].tolist()
+        self.has_sets |= len(edges) > 1
         crossed = map(partial(self.at_least, int(sets.feature[index])), edges)
         return reduce(self.circuit.differ, crossed, FALSE)
 

@@ -21,14 +21,19 @@ _FEWEST_NODES = 200
 
 
 def units_fail(inputs: CellInputs, swept: Sweep, leaves: dict[int, int], first_leaf: int) -> int:
-    """Some leaf of one tree disagrees with its unit, or is reached though said to be dead."""
+    """Some leaf of one tree disagrees with its unit, or is reached though said to be dead.
+
+    The hints refute each case: a path's tests imply the unit's ranges, and the ranges the tests.
+    """
     circuit, failures = inputs.circuit, []
     for position, reached in enumerate(leaves.values(), first_leaf):
         unit = swept.unit_of_leaf[position]
         if unit != NONE:
             failures.append(circuit.differ(reached, inputs.passes(swept.gates, unit)))
+            circuit.hints += [(-failures[-1], -reached), (-failures[-1],)]
         elif swept.cancels[position]:
             failures.append(reached)
+            circuit.hints.append((-reached,))
     return circuit.any_of(failures)
 
 
@@ -69,4 +74,6 @@ def _in_groups(
         inputs = CellInputs(cells)
         inputs.circuit.require(*(fails(inputs, tree) for tree in trees.tolist()))
         inputs.close()
+        if inputs.has_sets:  # a test of several ranges takes a case split, so a solver
+            inputs.circuit.hints.clear()
         yield inputs.circuit
