@@ -1,15 +1,25 @@
 """Clocks, peak memory and tables, shared by the benchmark scripts."""
 
-import os
 import subprocess
 import sys
-import tempfile
-import threading
 import time
 from pathlib import Path
 from typing import NamedTuple
 
 VERIFIER = str(Path(sys.executable).with_name("verifier"))
+
+# A child's peak memory starts at its parent's, so a small process stands between.
+_LAUNCHER = """
+import os, subprocess, sys, threading, time
+started = time.perf_counter()
+child = subprocess.Popen(sys.argv[2:], stderr=subprocess.DEVNULL)
+watchdog = threading.Timer(float(sys.argv[1]), child.kill)
+watchdog.start()
+_, status, usage = os.wait4(child.pid, 0)
+seconds = time.perf_counter() - started
+watchdog.cancel()
+print(seconds, usage.ru_maxrss, os.waitstatus_to_exitcode(status), file=sys.stderr)
+"""
 
 
 class Process(NamedTuple):
@@ -35,17 +45,10 @@ def run_process(*command, cap=3600.0, repeat=1):
 
 
 def _run_once(command, cap):
-    with tempfile.TemporaryFile("w+") as output:
-        started = time.perf_counter()
-        process = subprocess.Popen(command, stdout=output, stderr=subprocess.DEVNULL)
-        watchdog = threading.Timer(cap, process.kill)
-        watchdog.start()
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - started
-        watchdog.cancel()
-        process.returncode = os.waitstatus_to_exitcode(status)
-        output.seek(0)
-        return Process(seconds, usage.ru_maxrss / 1024, process.returncode, output.read())
+    launcher = [sys.executable, "-S", "-c", _LAUNCHER, str(cap), *command]
+    finished = subprocess.run(launcher, capture_output=True, text=True, check=True)
+    seconds, peak_kb, code = finished.stderr.split()
+    return Process(float(seconds), int(peak_kb) / 1024, int(code), finished.stdout)
 
 
 def print_table(title, header, rows):

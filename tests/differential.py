@@ -15,6 +15,7 @@ from pysat.solvers import Glucose4
 
 from forest_encodings import evaluate
 from forest_encodings.readout import Readout, Votes
+from real_pairs import real_libraries
 from small_models import FAULTS, World, brute_force, check_against_brute_force, with_trees
 from verifier import InputError, verify
 from verifier.networks.activations import derive_network
@@ -159,7 +160,7 @@ CASES = [
     ),
     *(
         Case(f"{run.__name__}-{engine}", partial(run, engine), share * weight)
-        for run, share in {any_order: 1, allowing_ties: 3, regressors: 3}.items()
+        for run, share in {any_order: 1, allowing_ties: 3, regressors: 3, real_libraries: 1}.items()
         for engine, weight in _ENGINES.items()
     ),
     *(

@@ -17,18 +17,22 @@ FAULTS = ["bias one float", "bias one input float", "sign", "dropped edge", "swa
 class World:
     """A few neighbouring floats for each feature, and perhaps NaN."""
 
-    def __init__(self, seed, *, dtype=None, missing=None, n_features=None, width=5):
+    def __init__(
+        self, seed, *, dtype=None, missing=None, n_features=None, width=5, anchors=ANCHORS
+    ):
         self.random = random = np.random.default_rng(seed)
         self.dtype = dtype or random.choice(["float32", "float32", "float64"]).item()
         self.missing = bool(random.random() < 0.25) if missing is None else missing
-        self.values = [self._neighbours(width) for _ in range(n_features or random.integers(1, 4))]
+        self.values = [
+            self._neighbours(width, anchors) for _ in range(n_features or random.integers(1, 4))
+        ]
         self.bounds = [{"min": v[0], "max": v[-1], "missing": self.missing} for v in self.values]
         axes = [values + [np.nan] * self.missing for values in self.values]
         self.rows = np.array(list(itertools.product(*axes)))
 
-    def _neighbours(self, width):
+    def _neighbours(self, width, anchors):
         as_type = np.dtype(self.dtype).type
-        value, values = as_type(self.random.choice(ANCHORS)), []
+        value, values = as_type(self.random.choice(anchors)), []
         for _ in range(width // 2):
             value = np.nextafter(value, as_type(-np.inf))
         for _ in range(width):

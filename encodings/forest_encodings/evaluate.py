@@ -11,8 +11,8 @@ from forest_encodings.readout import Readout, Votes
 
 Model = Forest | Network
 
-# Enough rows to keep a tree in cache while they pass through it.
-_ROWS_AT_ONCE = 4096
+# Rows that pass through a tree, or a weight, while it is in cache.
+_ROWS_PER_TREE, _ROWS_PER_WEIGHT = 4096, 32
 
 
 def predict(model: Model, rows: Floats) -> Array:
@@ -27,14 +27,14 @@ def scores(model: Model, rows: Floats) -> Floats:
     readout = model.readout
     sums = np.tile(readout.start.astype(readout.dtype), (len(rows), 1))
     voted = np.zeros(sums.shape, np.bool_)
-    for first in range(0, len(rows), _ROWS_AT_ONCE):
-        part = slice(first, first + _ROWS_AT_ONCE)
+    at_once = _ROWS_PER_TREE if isinstance(model, Forest) else _ROWS_PER_WEIGHT
+    for first in range(0, len(rows), at_once):
+        part = slice(first, first + at_once)
         if isinstance(model, Forest):
             block = _cast(rows[part], model.accepts.dtype)
             _add_trees(model.trees, model.votes, block, sums[part], voted[part])
         else:
-            layers = model.first, model.second, model.activation
-            _add_units(*layers, model.votes, network_inputs(model, rows[part]), sums[part])
+            _add_units(model.votes, _hidden_layers(model, rows[part])[1], sums[part])
     with np.errstate(all="ignore"):
         sums = sums / sums.dtype.type(readout.divisor) + readout.offset.astype(readout.dtype)
     return np.asarray(np.where(voted | (not readout.skips_absent), sums, -np.inf), np.float64)
@@ -73,8 +73,16 @@ def network_inputs(network: Network, rows: Floats) -> Floats:
 
 def unit_values(network: Network, row: Floats) -> tuple[Floats, Floats]:
     """Both hidden layers on one input."""
-    first, second = np.empty(len(network.first.bias)), np.empty(len(network.second.bias))
-    _run_layer(network.first, network.activation, network_inputs(network, row[None])[0], first)
+    first, second = _hidden_layers(network, row[None])
+    return first[:, 0], second[:, 0]
+
+
+def _hidden_layers(network: Network, rows: Floats) -> tuple[Floats, Floats]:
+    first, second = (
+        np.empty((len(own.bias), len(rows))) for own in (network.first, network.second)
+    )
+    inputs = np.ascontiguousarray(network_inputs(network, rows).T)
+    _run_layer(network.first, network.activation, inputs, first)
     _run_layer(network.second, network.activation, first, second)
     return first, second
 
@@ -133,23 +141,24 @@ def activate(activation: Activation, z: float) -> float:
 
 @lean_kernel
 def _run_layer(layer: Layer, activation: Activation, below: Floats, units: Floats) -> None:
+    """`below` and `units` have a column per input, so that each weight is fetched once for all."""
     for unit in range(len(units)):
-        z = layer.bias[unit]
+        z = units[unit]
+        for lane in range(len(z)):
+            z[lane] = layer.bias[unit]
         for entry in range(layer.start[unit], layer.start[unit + 1]):
-            z += layer.weight[entry] * below[layer.source[entry]]
-        units[unit] = activate(activation, z)
+            weight, source = layer.weight[entry], below[layer.source[entry]]
+            for lane in range(len(z)):
+                z[lane] += weight * source[lane]
+        for lane in range(len(z)):
+            z[lane] = activate(activation, z[lane])
 
 
-@kernel
-def _add_units(
-    first: Layer, second: Layer, activation: Activation, votes: Votes, rows: Floats, sums: Floats
-) -> None:
-    tests, units = np.empty(len(first.bias)), np.empty(len(second.bias))
-    for row in range(len(rows)):
-        _run_layer(first, activation, rows[row], tests)
-        _run_layer(second, activation, tests, units)
-        for unit in range(len(units)):
-            if units[unit] != 0:
-                for entry in range(votes.start[unit], votes.start[unit + 1]):
-                    vote = sums.dtype.type(votes.value[entry] * units[unit])
+@lean_kernel
+def _add_units(votes: Votes, units: Floats, sums: Floats) -> None:
+    for unit in range(len(units)):
+        for entry in range(votes.start[unit], votes.start[unit + 1]):
+            for row in range(len(sums)):
+                if units[unit, row] != 0:
+                    vote = sums.dtype.type(votes.value[entry] * units[unit, row])
                     sums[row, votes.score[entry]] += vote

@@ -57,12 +57,17 @@ def test_json_and_exit_codes(cli, folder):
     assert cli("verify", "forest.joblib", "other.joblib", "--data", "found.csv").code == 1
 
     run = cli(
-        "verify", "forest.joblib", "other.joblib", "--engine", "sat", "--timeout", "1e-9", "--json"
+        "verify",
+        "forest.joblib",
+        "other.joblib",
+        "--engine",
+        "sat",
+        "--timeout",
+        "1e-9",
+        "--json",
+        "--finite",
     )
-    assert (run.code, json.loads(run.out)["checks"][0]["verdict"]) in (
-        (3, "unknown"),
-        (1, "unknown"),
-    )
+    assert (run.code, json.loads(run.out)["verdict"]) == (3, "unknown")
 
 
 def test_nan_is_a_string_in_json(cli, folder):

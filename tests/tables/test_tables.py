@@ -69,6 +69,7 @@ def test_a_row_of_missing_values_is_kept(tmp_path):
         ("Sepal length,height\n1,2\n", "'width' is not among"),
         ("Sepal length,WIDTH,Width\n1,2,3\n", "ambiguous"),
         ('Sepal length,width\n"1,234",2\n', "decimals or thousands"),
+        ("Sepal length;width\n0,5;1.200\n", "mix points and commas"),
         ("1,5,0\n0,7,1\n", "not clear which"),
         ("", "empty"),
     ],

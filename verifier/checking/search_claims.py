@@ -60,8 +60,6 @@ def check_search(
         clauses = ForestFormula(problem, lower - 1, symmetry=symmetry).clauses
         check_refutation(result, folder / "fewer-leaves", clauses.n_variables, clauses.rows)
         result.checked.append(f"no forest has at most {lower - 1} leaves")
-        result.assumed += [
-            "symmetry breaking keeps a smallest forest (docs/certificates.md)"
-        ] * symmetry
+        result.assumed += ["symmetry breaking keeps a smallest forest (docs/search.md)"] * symmetry
     else:
         result.asserted.append(f"that no forest has fewer than {lower} leaves")

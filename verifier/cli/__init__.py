@@ -1,5 +1,6 @@
 """The command line: a thin shell over the library, with one module per command."""
 
+import gc
 import sys
 from importlib import import_module
 from typing import NoReturn
@@ -50,7 +51,12 @@ def run(arguments: list[str] | None = None) -> int:
 
 
 def main() -> NoReturn:
-    sys.exit(run())
+    # Imports and formulas make millions of objects and few cycles; looking for those costs a
+    # fifth of a short run, and as much again at exit.
+    gc.set_threshold(1_000_000)
+    code = run()
+    gc.freeze()
+    sys.exit(code)
 
 
 def _fail(message: str, code: ExitCode) -> int:

@@ -62,7 +62,9 @@ class Pair:
     def rows_at_once(self) -> int:
         """How many rows both models evaluate in a moment."""
         steps = (
-            len(m.second.weight) + len(m.first.bias) if isinstance(m, Network) else 20 * m.n_trees
+            len(m.second.weight) // 4 + len(m.first.bias)
+            if isinstance(m, Network)
+            else 20 * m.n_trees
             for m in self.models
         )
         return max(2, _STEPS_AT_ONCE // (sum(steps) + self.models[0].accepts.n_features))
@@ -114,8 +116,9 @@ class Pair:
         parts = [boundary_rows(forest, domain, _PROBES_PER_MODEL) for forest in forests]
         rows = np.stack(parts, axis=1).reshape(-1, domain.n_features) if parts else _corners(domain)
         for side, model in enumerate(self.models):
-            own = rows[: self.rows_at_once] if isinstance(model, Network) else rows
-            self.replay(side, own, self.run(side, own), domain.dtype)
+            if not self.sources[side].is_ours:
+                own = rows[: self.rows_at_once] if isinstance(model, Network) else rows
+                self.replay(side, own, self.run(side, own), domain.dtype)
         return rows
 
 

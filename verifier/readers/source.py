@@ -26,6 +26,11 @@ class Source:
     #: True if `--vote hard` changed this model into a count of its trees' labels.
     hard_votes: bool = False
 
+    @property
+    def is_ours(self) -> bool:
+        """Whether the runtime is the plain evaluator, so that there is no reading to check."""
+        return isinstance(self.predict, partial) and self.predict.func is predict
+
 
 def own_source(model: Model) -> Source:
     """A forest or network in our own form, whose runtime is the plain evaluator."""

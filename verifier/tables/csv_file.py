@@ -18,6 +18,7 @@ _SAMPLE_LINES = 60
 _MISSING = ["", "NA", "N/A", "n/a", "na", "NaN", "nan", "NAN", "-nan", "null", "NULL", "#N/A", "?"]
 _EMPTY_ROW = re.compile(r'\n[ \t;|,"]+(?=\n|\Z)')
 _COMMA_NUMBER = re.compile(r"[+-]?\d*,\d+([eE][+-]?\d+)?")
+_POINT_NUMBER = re.compile(r"[+-]?\d*\.[\d.,]+")
 _GROUPED_NUMBER = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 
 
@@ -111,6 +112,10 @@ def _decimal_mark(body: list[list[str]], separator: str) -> str:
     with_comma = [cell for row in body for cell in row if _COMMA_NUMBER.fullmatch(cell)]
     if not with_comma:
         return "."
+    for cell in (cell for row in body for cell in row if _POINT_NUMBER.fullmatch(cell)):
+        raise InputError(
+            f"{cell!r} and {with_comma[0]!r} mix points and commas; leave out marks for thousands"
+        )
     if separator != ";" and all(map(_GROUPED_NUMBER.fullmatch, with_comma)):
         raise InputError(
             f"in {with_comma[0]!r} the comma may mark decimals or thousands; use a decimal point"
