@@ -27,7 +27,7 @@ _WORK_PER_EFFORT = 30_000_000
 _WORK_PER_CANDIDATE = 10_000
 _WORK_PER_ENCODED_NODE = 1_000
 _CANDIDATES_AT_ONCE = 256
-_CONFLICTS_AT_ONCE = 3_000
+_CONFLICTS_AT_ONCE = 400  # python-sat holds the GIL, which the kernels need between turns
 #: After this, a difference has become unlikely, and local search gets shorter turns.
 _HUNTING_WORK = 10_000_000
 
