@@ -29,6 +29,6 @@ def rows(sizes, folder):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as place:
-        sizes = [int(word) for word in sys.argv[1:]] or [6_000, 70_000]
+        sizes = [int(word) for word in sys.argv[1:]] or [7_000, 90_000]
         header = ["Nodes", "Training s", "Writing s", "Checking s", "MB"]
         print_table("Certificates for the ReLU network", header, rows(sizes, Path(place) / "proof"))

@@ -32,7 +32,7 @@ def proof_seconds(forest, repeat=3, **options):
 
 def scale(folder):
     def rows():
-        for n_rows in (5_000, 56_000):
+        for n_rows in (8_000, 105_000):
             x, y = datasets.make_classification(
                 n_rows, 20, n_informative=10, flip_y=0.05, random_state=7
             )

@@ -191,7 +191,7 @@ def large(folder, seed):
     from xgboost import XGBClassifier
 
     def rows():
-        data = table(56_000, seed)
+        data = table(90_000, seed)
         boosted = XGBClassifier(n_estimators=500, max_depth=8, random_state=seed).fit(*data)
         export = convert_xgboost(boosted, initial_types=[("X", FloatTensorType([None, 20]))])
         forest = forest_on(data, seed, n_jobs=-1)

@@ -144,6 +144,12 @@ def compare(
     )
 
 
+def changed_leaves(joint: Joint) -> Ints:
+    """The joint leaves whose votes are not the same in both models."""
+    entries = joint.entries
+    return np.asarray(row_of_each_entry(entries.start)[entries.channel == len(joint.base) - 1])
+
+
 def channel_by_tree(joint: Joint, channel: int) -> tuple[list[Ints], list[Ints]]:
     """For each tree, the least that each of its leaves adds to the channel, and the most."""
     entries, own = joint.entries, joint.entries.channel == channel

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
@@ -12,13 +13,19 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 def kernel(function: Function) -> Function:
     """Compile with numba and cache on disk. No fastmath: proofs rest on IEEE arithmetic."""
-    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    return _compiled(function)
 
 
 def lean_kernel(function: Function) -> Function:
     """A kernel that makes and returns no array, so needs no reference counts in its loops."""
-    options = {"cache": True, "nogil": True, "error_model": "numpy", "_nrt": False}
-    return cast(Function, numba.njit(**options)(function))
+    return _compiled(function, _nrt=False)
+
+
+def _compiled(function: Function, **options: bool) -> Function:
+    compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    with suppress(RuntimeError):  # with no writable folder at all, each run compiles again
+        compiled.enable_caching()
+    return cast(Function, compiled)
 
 
 class _CompileNotice(event.Listener):  # type: ignore[misc]

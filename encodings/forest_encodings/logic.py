@@ -8,6 +8,7 @@ from forest_encodings.comparison import Comparison
 from forest_encodings.pairing import NONE
 
 Condition = TypeVar("Condition")
+EVERY_NODE = range(2**62)
 
 
 class Logic(Protocol[Condition]):
@@ -18,17 +19,23 @@ class Logic(Protocol[Condition]):
 
 
 def leaf_conditions(
-    logic: Logic[Condition], right: Ints, root: int, goes_right: Callable[[int], Condition]
+    logic: Logic[Condition],
+    right: Ints,
+    root: int,
+    goes_right: Callable[[int], Condition],
+    among: range = EVERY_NODE,
 ) -> dict[int, Condition]:
-    """When each leaf of one tree is reached, by node number."""
+    """When each leaf of one tree is reached, by node number, for the leaves `among` those given."""
     leaves, waiting = {}, [(int(root), logic.all_of(()))]
-    while waiting:
+    while waiting and waiting[-1][0] < among.stop:
         node, reached = waiting.pop()
-        if right[node] < 0:
-            leaves[node] = reached
-        else:
+        if right[node] >= 0:
             to_left, to_right = logic.split(reached, goes_right(node))
-            waiting += [(int(right[node]), to_right), (node + 1, to_left)]
+            waiting.append((int(right[node]), to_right))
+            if right[node] > among.start:
+                waiting.append((node + 1, to_left))
+        elif node in among:
+            leaves[node] = reached
     return leaves
 
 
@@ -36,17 +43,18 @@ def overlay_fails(
     logic: Logic[Condition],
     comparison: Comparison,
     joint_leaves: dict[int, Condition],
-    own_leaves: Callable[[int, int], dict[int, Condition]],
+    own_leaves: Callable[[int, int, range], dict[int, Condition]],
 ) -> Condition:
     """Some leaf of a joint tree is reached without the leaves that it claims to lie in.
 
-    `own_leaves(side, tree)` encodes a tree of one of the two models.
+    `own_leaves(side, tree, among)` encodes leaves of a tree of one of the two models.
     """
     failures = []
     for side, sources in enumerate(comparison.sources):
         claimed = sources[list(joint_leaves)]
-        if claimed[0] != NONE:
-            own = own_leaves(side, int(comparison.sides[side].forest.tree_of(claimed[0])))
+        if len(claimed) and claimed[0] != NONE:
+            tree = int(comparison.sides[side].forest.tree_of(claimed[0]))
+            own = own_leaves(side, tree, range(claimed.min(), claimed.max() + 1))
             for reached, leaf in zip(joint_leaves.values(), claimed, strict=True):
                 failures.append(logic.all_of([reached, logic.negate(own[leaf])]))
     return logic.any_of(failures)

@@ -158,6 +158,15 @@ def test_a_timeout_after_the_clear_part_reports_what_was_proved(monkeypatch):
     assert (result.verdict, result.checks[0].reason) == ("equivalent_up_to_ties", "time ran out")
 
 
+def test_a_timeout_names_the_leaves_that_are_left():
+    tree = DecisionTreeClassifier().fit([[0.0], [1.0]], [0, 1])
+    other = copy.deepcopy(tree)
+    other.tree_.value[1] = [0.75, 0.25]
+    (check,) = verify(tree, other, finite=True, engine="sat", timeout=1e-9).checks
+    assert check.verdict == "unknown"
+    assert "proved equal outside 1 leaf" in check.reason
+
+
 def pigeonhole(holes):
     """Far too hard to finish."""
     seat = np.arange(1, holes * (holes + 1) + 1).reshape(holes + 1, holes).tolist()

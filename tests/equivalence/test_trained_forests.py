@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from pysat.solvers import Glucose4
 from sklearn import datasets
 from sklearn.ensemble import (
     ExtraTreesClassifier,
@@ -14,8 +15,10 @@ from sklearn.tree import DecisionTreeClassifier
 from differential import solve_file
 from forest_encodings import evaluate, lifting
 from forest_encodings.arrays import row_of_each_entry
+from forest_encodings.cnf import lemmas
 from verifier import convert, verify
 from verifier.equivalence import stages
+from verifier.readers.opening import open_model
 
 TABLES = ["iris", "wine", "breast_cancer", "digits"]
 
@@ -152,3 +155,20 @@ def test_one_leaf_and_very_deep_trees():
 def test_the_domain_says_when_threads_would_change_the_sums():
     assert "n_jobs=1" in verify(trained("iris", n_jobs=2, max_depth=2)[0]).domain
     assert "n_jobs" not in verify(trained("iris", n_jobs=2)[0]).domain
+
+
+def test_the_lemmas_leave_out_no_leaf(monkeypatch):
+    """Runs of nodes begin and end inside trees; a wrong unit on any one leaf must be noticed."""
+    monkeypatch.setattr(lemmas, "_NODES_AT_ONCE", 7)
+    forest = trained("iris", 3)[0]
+    network = convert(forest).network
+    swept = lifting.sweep(network, open_model(forest).read("float32"), network.accepts)
+
+    def satisfiable(swept):
+        return [Glucose4(circuit.clauses).solve() for circuit in lemmas.sweep_lemmas(swept)]
+
+    assert not any(satisfiable(swept))
+    for leaf in range(len(swept.unit_of_leaf)):
+        wrong = swept.unit_of_leaf.copy()
+        wrong[leaf] = wrong[leaf - 1]
+        assert sum(satisfiable(replace(swept, unit_of_leaf=wrong))) == 1

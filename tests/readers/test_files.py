@@ -199,3 +199,13 @@ def test_damaged_files_never_crash(tmp_path):
     outcomes = fuzz(tmp_path, cases=4, seed=0)
     assert all(counts.total() == 4 for counts in outcomes.values())
     assert not {fault for counts in outcomes.values() for fault in counts} & set(FAULTS)
+
+
+def test_a_pickle_cannot_make_an_array_from_raw_memory(tmp_path):
+    class RawArray:
+        def __reduce__(self):
+            return np.ndarray, ((1,), "u1", b"x")
+
+    (tmp_path / "raw.pkl").write_bytes(pickle.dumps(RawArray()))
+    with pytest.raises(InputError, match="_Unused is not a supported model"):
+        open_model(tmp_path / "raw.pkl")

@@ -11,7 +11,7 @@ import numpy as np
 
 from forest_encodings.arrays import Bools, Floats, Ints, row_of_each_entry
 from forest_encodings.cells import Box
-from forest_encodings.comparison import Comparison, Joint, Question, may_hold
+from forest_encodings.comparison import Comparison, Joint, Question, changed_leaves, may_hold
 from forest_encodings.forest import LEAF
 from forest_encodings.kernel import lean_kernel
 from forest_encodings.overlay import BOTH, LEFT, RIGHT, branch_of, narrowed
@@ -66,12 +66,12 @@ class Hunt:
 
 def suspect_leaves(comparison: Comparison) -> Ints:
     """Joint leaves on which the models' difference is not the usual one for their tree."""
+    if comparison.any_difference.changes:
+        return changed_leaves(comparison.joint)
     trees, entries = comparison.joint.trees, comparison.joint.entries
     n_labels = len(comparison.any_difference.gap)
     leaves = np.flatnonzero(trees.tests.feature == LEAF)
     node = row_of_each_entry(entries.start)
-    if comparison.any_difference.changes:
-        return np.asarray(node[entries.channel == 3 * n_labels])
     counts = (entries.channel >= 2 * n_labels) & (entries.channel < 3 * n_labels)
     sizes = np.where(counts, entries.high * (1 + np.sqrt(entries.channel + 0.5) % 1), 0.0)
     marks = np.bincount(node, sizes, len(trees.right))[leaves]

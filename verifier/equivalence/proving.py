@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 
 from forest_encodings.arrays import Floats
+from forest_encodings.comparison import changed_leaves
 from forest_encodings.domain import Domain
 from forest_encodings.lifting import Lifted
 from forest_encodings.network import Network
@@ -51,7 +52,7 @@ class Attempt(Stages):
         )
         self._settings = settings
         self._engine = make_engine(settings.engine, settings.deadline, settings.like)
-        self._ties_remain = False
+        self._ties_remain, self._proved_so_far = False, ""
 
     def prove(self, probes: Floats | None = None) -> Finding:
         """`probes` are inputs of the domain that `auto` may try before it searches."""
@@ -65,7 +66,7 @@ class Attempt(Stages):
             finding.reason = str(reason)
         except OutOfTime:
             finding.verdict = "equivalent_up_to_ties" if self._ties_remain else "unknown"
-            finding.reason = "time ran out"
+            finding.reason = "time ran out" + self._proved_so_far
         return finding
 
     def _decide(self, probes: Floats | None) -> tuple[Verdict, str]:
@@ -85,6 +86,9 @@ class Attempt(Stages):
         if not any(self.sweeps):
             paired, trees = int(np.sum(comparison.partner >= 0)), len(comparison.partner)
             engine.steps.append(f"sweeping merged {paired:,} of {counted(trees, 'tree')}")
+        if comparison.any_difference.changes:
+            changed = counted(len(changed_leaves(comparison.joint)), "leaf", "leaves")
+            self._proved_so_far = f"; they are proved equal outside {changed} whose votes differ"
         if probes is not None and settings.engine == "auto":
             judge.settle_rows(probes[: self.pair.rows_at_once], candidates=False)
         one_pass = self.pair.regression or (comparison.decided and not settings.allow_ties)

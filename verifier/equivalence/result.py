@@ -173,7 +173,7 @@ class VerifyResult:
         if example.row is not None and example.changed is None:
             text = f"row {example.row + 1} of the data: {text}"
         elif example.row is not None:
-            text = f"row {example.row + 1} of --like" + f", but {text}" * bool(text)
+            text = f"real row {example.row + 1}" + f", but {text}" * bool(text)
         first, second = (json_value(label) for label in example.labels)
         outputs = f"{first!r} against {second!r}"
         if values:

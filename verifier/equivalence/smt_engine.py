@@ -62,7 +62,7 @@ class SmtEngine:
                 inputs.script,
                 comparison,
                 joint_leaves(inputs, comparison, tree),
-                lambda side, own: inputs.leaves(comparison.sides[side].forest.trees, own),
+                lambda side, *part: inputs.leaves(comparison.sides[side].forest.trees, *part),
             )
 
         n_trees = len(comparison.joint.trees.root) - 1

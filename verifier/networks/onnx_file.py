@@ -5,7 +5,6 @@ hidden layers gather, multiply and scatter their non-zero weights, and each scor
 in unit order. A Scan takes one row at a time, so memory does not grow with the batch.
 """
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,12 +14,10 @@ from forest_encodings.arrays import Array, row_of_each_entry, starts_of
 from forest_encodings.errors import InputError
 from forest_encodings.network import RELU, Activation, Network
 from verifier.networks import stored
-from verifier.readers.source import Source, own_source
 from verifier.support.extras import require
 from verifier.support.files import PathLike, writing
 from verifier.support.text import json_value
 
-_PRODUCER = "forest-verifier"
 _MAX_WEIGHTS = 100_000_000  # protobuf holds at most 2 GB
 
 onnx = require("onnx", "onnx")
@@ -33,10 +30,8 @@ def save_onnx(network: Network, path: PathLike) -> None:
         file.write(_export(network).SerializeToString())
 
 
-def open_exported(model: Any) -> Source:
+def exported_network(model: Any) -> Network:
     """Read the weights back, and accept them only if they give this very graph again."""
-    from verifier.readers.onnx.runtime import predictor
-
     model = onnx.load_model_from_string(model.SerializeToString())
     if any(tensor.external_data for tensor in model.graph.initializer):
         raise InputError("keeps weights in another file, which is not read; embed them")
@@ -53,9 +48,7 @@ def open_exported(model: Any) -> Source:
     same_graph = all(getattr(model.graph, part) == getattr(again.graph, part) for part in parts)
     if not (same_numbers and same_graph and model.opset_import == again.opset_import):
         raise InputError("was changed in more than its weights after export; convert it again")
-    return replace(
-        own_source(network), kind="ONNX network", dtypes=(network.cast,), predict=predictor(model)
-    )
+    return network
 
 
 def _as_stored(given: dict[str, Array]) -> dict[str, Array]:
@@ -121,7 +114,7 @@ def _export(network: Network) -> Any:
     inputs = [_tensor("X", network.cast, ["N", network.n_features])]
     model = onnx.helper.make_model(
         onnx.helper.make_graph(graph.nodes, "depth-3 network", inputs, outputs, constants),
-        producer_name=_PRODUCER,
+        producer_name=stored.PRODUCER,
         opset_imports=[onnx.helper.make_opsetid("", 18)],
         ir_version=8,
     )

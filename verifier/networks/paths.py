@@ -10,7 +10,7 @@ from forest_encodings.forest import LEAF, Trees
 from forest_encodings.kernel import kernel
 from forest_encodings.network import Layer
 
-MAX_WEIGHTS = 300_000_000
+MAX_WEIGHTS = 150_000_000  # so that a saved network stays within the size that is read back
 
 
 class Branches(NamedTuple):

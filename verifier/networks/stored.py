@@ -14,7 +14,7 @@ from forest_encodings.network import Activation, Layer, Network
 from forest_encodings.readout import Readout, Votes
 from verifier.support.text import json_value
 
-VERSION = 1
+PRODUCER, VERSION = "forest-verifier", 1
 
 
 def header_of(network: Network) -> str:

@@ -5,13 +5,15 @@ import os
 import zipfile
 from dataclasses import replace
 from functools import partial
-from importlib import import_module
 from pathlib import Path
 from typing import Any, Literal
 
 from forest_encodings.errors import InputError
 from forest_encodings.forest import Forest
 from forest_encodings.network import Network
+from verifier.networks.npz_file import load_network
+from verifier.networks.stored import PRODUCER
+from verifier.readers import forest_json
 from verifier.readers.limits import check_bytes
 from verifier.readers.saved import SavedLightGBM, SavedXGBoost
 from verifier.readers.source import Source, own_source
@@ -64,7 +66,7 @@ def _load_zip(path: Path) -> Any:
         members = archive.namelist()
         check_bytes(sum(member.file_size for member in archive.infolist()))
     if "format.npy" in members:
-        return import_module("verifier.networks.npz_file").load_network(path)
+        return load_network(path)
     if "schema.json" in members:
         from verifier.readers.pickles import load_skops
 
@@ -74,8 +76,8 @@ def _load_zip(path: Path) -> Any:
 
 def _load_json(data: bytes) -> Any:
     document = json.loads(data)
-    if document.get("format") == "forest-verifier/forest":
-        return import_module("verifier.readers.forest_json").read_forest(document)
+    if document.get("format") == forest_json.FORMAT:
+        return forest_json.read_forest(document)
     if "learner" in document:
         return SavedXGBoost(data)
     raise InputError(
@@ -109,9 +111,12 @@ def _open_object(model: Any, vote: Vote) -> Source:
 
 
 def _open_onnx(model: Any) -> Source:
-    if model.producer_name == "forest-verifier":
-        source: Source = import_module("verifier.networks.onnx_file").open_exported(model)
-        return source
+    if model.producer_name == PRODUCER:
+        from verifier.networks.onnx_file import exported_network
+        from verifier.readers.onnx.runtime import predictor
+
+        network = exported_network(model)
+        return Source("ONNX network", (network.cast,), lambda _: network, predictor(model))
     from verifier.readers.onnx.graph import open_graph
 
     return open_graph(model)

@@ -145,6 +145,11 @@ class _AllowListUnpickler(NumpyUnpickler):  # type: ignore[misc]
             return _BOOSTERS[module, name]
         if (module, name) == ("joblib.numpy_pickle", "NumpyArrayWrapper"):
             return _ArrayWrapper
+        # Called directly, ndarray would read any bytes as pointers. Pickles only need a blank one.
+        if (module, name) == ("numpy", "ndarray"):
+            return _Unused
+        if (module, name) == ("numpy._core.multiarray", "_reconstruct"):
+            return lambda *_: np.empty(0)
         # A bound method is saved as a call of getattr; early stopping leaves one behind.
         if _lists(_TRAINING_ONLY, module, name) or (module, name) == ("builtins", "getattr"):
             return _Unused

@@ -15,7 +15,7 @@ from forest_encodings.arrays import Ints
 from forest_encodings.cells import Box, Cells, CellSets
 from forest_encodings.cnf.circuit import FALSE, TRUE, Circuit
 from forest_encodings.gates import Gates
-from forest_encodings.logic import leaf_conditions
+from forest_encodings.logic import EVERY_NODE, leaf_conditions
 
 
 class CellInputs:
@@ -49,8 +49,10 @@ class CellInputs:
         crossed = map(partial(self.at_least, int(sets.feature[index])), edges)
         return reduce(self.circuit.differ, crossed, FALSE)
 
-    def leaves(self, right: Ints, tests: CellSets, root: int) -> dict[int, int]:
-        return leaf_conditions(self.circuit, right, root, partial(self.in_set, tests))
+    def leaves(
+        self, right: Ints, tests: CellSets, root: int, among: range = EVERY_NODE
+    ) -> dict[int, int]:
+        return leaf_conditions(self.circuit, right, root, partial(self.in_set, tests), among)
 
     def passes(self, gates: Gates, gate: int) -> int:
         if not gates.alive[gate]:

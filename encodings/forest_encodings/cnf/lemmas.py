@@ -1,12 +1,11 @@
 """What sweeping claims, as small formulas that must all be unsatisfiable.
 
-Each formula speaks of one tree, or of a few small ones, and of the thresholds that they use.
+Each formula speaks of the leaves in one short run of nodes, and of the thresholds on their paths,
+so proving and checking grow only with the forest.
 """
 
 from collections.abc import Callable, Iterator
 from functools import partial
-
-import numpy as np
 
 from forest_encodings.arrays import Ints
 from forest_encodings.cells import Cells
@@ -17,7 +16,7 @@ from forest_encodings.lifting import Sweep
 from forest_encodings.logic import overlay_fails
 from forest_encodings.pairing import NONE
 
-_FEWEST_NODES = 200
+_NODES_AT_ONCE = 512
 
 
 def units_fail(inputs: CellInputs, swept: Sweep, leaves: dict[int, int], first_leaf: int) -> int:
@@ -42,11 +41,13 @@ def sweep_lemmas(swept: Sweep) -> Iterator[Circuit]:
     forest = swept.skeleton
     if forest is None:
         return iter(())
-    first_leaf = np.searchsorted(forest.leaves, forest.trees.root)
+    all_leaves = forest.leaves
 
-    def fails(inputs: CellInputs, tree: int) -> int:
-        leaves = inputs.leaves(forest.trees.right, swept.tests[1], forest.trees.root[tree])
-        return units_fail(inputs, swept, leaves, first_leaf[tree])
+    def fails(inputs: CellInputs, root: int, among: range) -> int:
+        leaves = inputs.leaves(forest.trees.right, swept.tests[1], root, among)
+        return units_fail(
+            inputs, swept, leaves, int(all_leaves.searchsorted(max(root, among.start)))
+        )
 
     return _in_groups(swept.cells, forest.trees.root, fails)
 
@@ -55,24 +56,25 @@ def overlay_lemmas(comparison: Comparison) -> Iterator[Circuit]:
     """Each leaf of a joint tree lies in the two models' leaves whose votes it holds."""
     joint = comparison.joint.trees
 
-    def own_leaves(inputs: CellInputs, side: int, tree: int) -> dict[int, int]:
+    def own_leaves(inputs: CellInputs, side: int, tree: int, among: range) -> dict[int, int]:
         trees = comparison.sides[side].forest.trees
-        return inputs.leaves(trees.right, comparison.tests[side], trees.root[tree])
+        return inputs.leaves(trees.right, comparison.tests[side], trees.root[tree], among)
 
-    def fails(inputs: CellInputs, tree: int) -> int:
-        leaves = inputs.leaves(joint.right, joint.tests, joint.root[tree])
+    def fails(inputs: CellInputs, root: int, among: range) -> int:
+        leaves = inputs.leaves(joint.right, joint.tests, root, among)
         return overlay_fails(inputs.circuit, comparison, leaves, partial(own_leaves, inputs))
 
     return _in_groups(comparison.cells, joint.root, fails)
 
 
 def _in_groups(
-    cells: Cells, root: Ints, fails: Callable[[CellInputs, int], int]
+    cells: Cells, root: Ints, fails: Callable[[CellInputs, int, range], int]
 ) -> Iterator[Circuit]:
-    breaks = np.flatnonzero(np.diff(root[:-1] // _FEWEST_NODES)) + 1
-    for trees in np.split(np.arange(len(root) - 1), breaks):
+    for first in range(0, root[-1], _NODES_AT_ONCE):
+        among = range(first, min(first + _NODES_AT_ONCE, root[-1]))
+        roots = root[root.searchsorted(first, side="right") - 1 : root.searchsorted(among.stop)]
         inputs = CellInputs(cells)
-        inputs.circuit.require(*(fails(inputs, tree) for tree in trees.tolist()))
+        inputs.circuit.require(*(fails(inputs, own, among) for own in roots.tolist()))
         inputs.close()
         if inputs.has_sets:  # a test of several ranges takes a case split, so a solver
             inputs.circuit.hints.clear()

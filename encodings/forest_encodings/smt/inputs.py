@@ -16,7 +16,7 @@ from forest_encodings.arrays import Floats, Ints
 from forest_encodings.cells import Tests, tests_of
 from forest_encodings.domain import Domain
 from forest_encodings.forest import Trees
-from forest_encodings.logic import leaf_conditions
+from forest_encodings.logic import EVERY_NODE, leaf_conditions
 from forest_encodings.smt.script import FLOAT_SORT, Script, float_constant, real
 
 
@@ -53,9 +53,9 @@ class RealInputs:
             right = f"(ite nan{feature} {'false' if tests.nan_left[node] else 'true'} {right})"
         return self.script.define("Bool", right)
 
-    def leaves(self, trees: Trees, tree: int) -> dict[int, str]:
+    def leaves(self, trees: Trees, tree: int, among: range = EVERY_NODE) -> dict[int, str]:
         test = partial(self.goes_right, tests_of(trees))
-        return leaf_conditions(self.script, trees.right, trees.root[tree], test)
+        return leaf_conditions(self.script, trees.right, trees.root[tree], test, among)
 
     @property
     def uses_floats(self) -> bool:
