@@ -26,7 +26,7 @@ def join_labels(first: Readout, second: Readout) -> Labels:
     mine, theirs = (
         [plain_label(label) for label in side] for side in (first.classes, second.classes)
     )
-    if len(mine) == len(theirs) and not (first.labelled and second.labelled):
+    if matched_by_position(first, second):
         theirs = mine
     joint = {label: position for position, label in enumerate(dict.fromkeys(mine + theirs))}
     if len(joint) == len(set(mine)) + len(set(theirs)) and len(joint) > 2:
@@ -38,6 +38,14 @@ def join_labels(first: Readout, second: Readout) -> Labels:
         raise InputError("a model lists one label twice; give each class its own")
     positions = np.array([joint[c] for c in mine]), np.array([joint[c] for c in theirs])
     return Labels(max(len(joint), 2), positions)
+
+
+def matched_by_position(first: Readout, second: Readout) -> bool:
+    """Whether one side's classes are mere positions, which stand for the other's labels."""
+    if first.classes is None or second.classes is None or (first.labelled and second.labelled):
+        return False
+    mine, theirs = first.classes.tolist(), second.classes.tolist()
+    return bool(len(mine) == len(theirs) and mine != theirs)
 
 
 def plain_label(label: Any) -> Any:

@@ -162,3 +162,14 @@ def test_a_rounded_softmax_counts_as_a_tie():
     model = XGBClassifier(n_estimators=3, max_depth=2, n_jobs=1).fit(X, Y + (X[:, 0] > 1))
     assert verify(model, copy.deepcopy(model)).verdict == "equivalent"
     assert verify(model, activation="heaviside", allow_ties=True)
+
+
+def test_only_a_booster_is_matched_by_position():
+    rows, labels = np.array([[0.0], [1.0]] * 20), np.array([0, 1] * 20)
+    boosted = XGBClassifier(n_estimators=1, n_jobs=1).fit(rows, labels)
+    shifted, domain = DecisionTreeClassifier().fit(rows, labels + 1), {"*": "binary"}
+    found = verify(shifted, boosted, bounds=domain).counterexample
+    assert found.labels[0] == found.labels[1] + 1
+    by_position = verify(shifted, boosted.get_booster(), bounds=domain)
+    assert by_position.verdict == "equivalent"
+    assert "matched by position" in by_position.domain

@@ -68,6 +68,7 @@ def check_models(
     result.claim += f", within {tolerance}" * regression + ", with hard votes" * (
         subjects.vote == "hard"
     )
+    result.claim += subjects.caveats()
     result.undecided = verdict == "unknown" or (
         verdict == "equivalent_up_to_ties" and not manifest["allow_ties"]
     )

@@ -6,7 +6,6 @@ import time
 from dataclasses import replace
 from typing import Any
 
-from forest_encodings import rounding
 from forest_encodings.errors import InputError
 from forest_encodings.evaluate import Model
 from forest_encodings.floats import FloatType
@@ -95,7 +94,7 @@ def verify(
             draw_pair(pair.models, found.input if found else None, names, plot)
         checks += own
         del pair  # a large network should be gone before the next is built
-    text = domains.describe_domain(domain, accepted, names) + _thread_note(subjects)
+    text = domains.describe_domain(domain, accepted, names) + subjects.caveats()
     seconds = time.perf_counter() - started
     result = VerifyResult(
         text, tuple(checks), tuple(lines), names, domain.dtype, allow_ties, seconds
@@ -132,12 +131,3 @@ def _describe(given: Any, source: Source, model: Model, forest: Model | None = N
     if isinstance(forest, Forest):
         text += f" ({sum(layers) / forest.n_nodes:.2f} per node; the paper's bound is O(n))"
     return text
-
-
-def _thread_note(subjects: Subjects) -> str:
-    for source, model in zip(subjects.sources, subjects.models, strict=True):
-        if source.threaded and isinstance(model, Forest) and not rounding.sums_of(model).exact:
-            return (
-                f"; the {source.kind} is taken with n_jobs=1, as its own setting adds in any order"
-            )
-    return ""

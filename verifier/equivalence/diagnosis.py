@@ -57,12 +57,15 @@ def diagnose(stages: Stages, row: Floats, probes: Floats) -> tuple[str, list[Cau
         example = f"{alone} of the first model's and {others} of the second's have no counterpart"
         causes[TREES] = Cause(TREES, alone + others, example)
 
+    forests = [side.forest for side in comparison.sides]
+    guarded = any(np.any(past_guards(f)[f.trees.root[:-1]] != f.trees.root[:-1]) for f in forests)
+
     def cause_at(point: Floats) -> tuple[str, str]:
         if found := _in_the_trees(stages, places, point):
             return found
         if TREES in causes:
             return TREES, causes[TREES].example
-        if not np.isfinite(point).all() and not stages.judge.examine(point[None]).tie[0]:
+        if guarded and not np.isfinite(point).all():
             return NAN_ROUTE, "one model sends a missing or infinite value another way altogether"
         return _in_the_readout(stages, point)
 

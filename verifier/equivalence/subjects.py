@@ -4,10 +4,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
+from forest_encodings import rounding
 from forest_encodings.domain import Domain
 from forest_encodings.errors import InputError
 from forest_encodings.evaluate import Model
 from forest_encodings.forest import Forest
+from forest_encodings.labels import matched_by_position
 from verifier.equivalence import domains
 from verifier.equivalence.pair import Pair
 from verifier.networks.activations import ActivationLike, derive_network
@@ -63,6 +65,17 @@ class Subjects:
     @property
     def feature_names(self) -> tuple[str, ...] | None:
         return self.models[0].feature_names or self.models[-1].feature_names
+
+    def caveats(self) -> str:
+        """What a claim about these models takes for granted, to follow the domain in words."""
+        notes = [
+            f"; the {source.kind} is taken with n_jobs=1, as its own setting adds in any order"
+            for source, model in zip(self.sources, self.models, strict=True)
+            if source.threaded and isinstance(model, Forest) and not rounding.sums_of(model).exact
+        ]
+        if matched_by_position(self.models[0].readout, self.models[-1].readout):
+            notes.append("; a Booster has no labels, so classes are matched by position")
+        return "".join(dict.fromkeys(notes))
 
     def pairs(self, domain: Domain, names: tuple[str, ...]) -> Iterator[Pair]:
         """Networks are built one at a time, since each may be large."""

@@ -165,7 +165,7 @@ def where(condition: Any, true: Any, false: Any) -> Tensor:
             if isinstance(test, Leafwise):
                 return replace(test, values=np.where(test.values, one, other))
             if isinstance(test, Decision) and one.dtype.kind == "i":
-                return replace(test, classes=np.where(test.classes, one, other), labelled=True)
+                return replace(test, classes=np.where(test.classes, one, other))
         raise Unmodelled("it does not choose between constants by a label")
 
     return each(choose, condition, true, false)
@@ -221,7 +221,7 @@ def extract(data: Any, indices: Any) -> Tensor:
 def _looked_up(labels: Array, entry: Any) -> Decision:
     if not isinstance(entry, Decision) or labels.ndim != 1 or entry.classes.dtype.kind != "i":
         raise Unmodelled("it does not look up a label")
-    return replace(entry, classes=labels[entry.classes], labelled=True)
+    return replace(entry, classes=labels[entry.classes])
 
 
 def scaler(data: Any, offset: Array, scale: Array) -> Tensor:

@@ -40,7 +40,6 @@ class Decision:
     scores: tuple[Sum, ...]
     classes: Array
     cut: float | None = None
-    labelled: bool = False
     skips_absent: bool = False
     slack: float = 0.0
     squash: str = ""
@@ -169,7 +168,6 @@ def to_forest(answer: Any, accepts: Domain, names: tuple[str, ...] | None) -> Fo
             readout,
             classes=answer.classes,
             cut=answer.cut,
-            labelled=answer.labelled,
             skips_absent=answer.skips_absent,
             slack=answer.slack + 2 * error,
             squash=", then ".join(filter(None, (readout.squash, answer.squash))),

@@ -153,7 +153,7 @@ def _multiclass(
     )
     if skips_absent and not ensemble.always_reaches(slice(None)):
         raise Unmodelled("some input may reach no weight at all, and then gets no defined label")
-    label = Decision(tuple(sums), labels, labelled=True, skips_absent=skips_absent)
+    label = Decision(tuple(sums), labels, skips_absent=skips_absent)
     if transform == "NONE":
         return label, row_of([_as_float32(one) for one in sums])
     if transform == "SOFTMAX" and sums[0].dtype == "float32":
@@ -178,7 +178,7 @@ def _binary(
     if len(used) == 2 and labels.dtype != object:
         labels = np.arange(2)
     cut = float(floats.after(0.5 if positive else 0.0, margin.dtype))
-    label = Decision((margin,), labels, cut=cut, labelled=True)
+    label = Decision((margin,), labels, cut=cut)
     pairs: dict[str, Callable[[Curve], list[Any]]] = {
         "NONE": lambda curve: [curve.then("From", float(positive)), margin],
         "LOGISTIC": lambda curve: [curve.then("From", 0.0).then("Sigmoid"), curve.then("Sigmoid")],

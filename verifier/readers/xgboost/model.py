@@ -3,6 +3,7 @@
 import copy
 import json
 import warnings
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -73,7 +74,7 @@ def open_xgboost(model: Any) -> Source:
         wrapper = copy.copy(model)
         wrapper._Booster = booster
         predict = partial(_predict_wrapper, wrapper)
-    readout = _readout(boosted, objective, classifies)
+    readout = replace(_readout(boosted, objective, classifies), labelled=name != "Booster")
     forest = _forest(boosted, readout, rounds, np.nan if missing is None else float(missing))
     kind = "XGBoost Booster" if name == "Booster" else name
     return Source(kind, native_first("float32"), forest.before_cast, predict)
@@ -138,7 +139,7 @@ def _readout(boosted: Boosted, objective: str, classifies: bool) -> Readout:
     # The base margin and the sigmoid depend on the C library's logf and expf, so XGBoost is asked.
     transform = partial(_without_trees(boosted).inplace_predict, np.zeros((1, boosted.n_features)))
     start = np.ravel(transform(predict_type="margin")).astype(np.float64)
-    readout = partial(Readout, start, np.zeros(len(start)), dtype="float32", labelled=False)
+    readout = partial(Readout, start, np.zeros(len(start)), dtype="float32")
     if not classifies:
         return readout(None)
     if objective == "multi:softprob":
