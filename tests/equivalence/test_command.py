@@ -7,6 +7,7 @@ import sys
 import time
 
 import joblib
+import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
@@ -222,3 +223,10 @@ def test_ctrl_c_stops_a_solver(kind):
             assert child.communicate(timeout=60)[0] == "stopped\n"
         finally:
             child.kill()
+
+
+def test_a_large_tree_is_drawn_in_part(tmp_path):
+    tree = DecisionTreeClassifier().fit(np.arange(80.0)[:, None], np.arange(80) % 2)
+    with matplotlib.rc_context({"svg.fonttype": "none"}):
+        assert verify(tree, activation="heaviside", plot=tmp_path / "tree.svg")
+    assert "Tree 0, below node" in (tmp_path / "tree.svg").read_text()

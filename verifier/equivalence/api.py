@@ -81,6 +81,10 @@ def verify(
     lines = [_describe(model, subjects.sources[0], first)]
     checks: list[Check] = []
     for pair in subjects.pairs(domain, names):
+        if plot is not None:
+            from verifier.networks.picture import draw_pair, drawable
+
+            drawable(pair.models)  # refuse before the proof, not after it
         if emit is not None and not checks:
             from verifier.equivalence.emitting import write_miter
 
@@ -88,8 +92,6 @@ def verify(
         lines.append(_describe(other, pair.sources[1], pair.models[1], first))
         own = check_pair(pair, _kind(pair.sources[1], pair.models[1]), domain, settings)
         if plot is not None and not checks:
-            from verifier.networks.picture import draw_pair
-
             found = next((check.counterexample for check in own if check.counterexample), None)
             draw_pair(pair.models, found.input if found else None, names, plot)
         checks += own

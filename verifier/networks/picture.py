@@ -28,18 +28,14 @@ def draw_pair(
     models: tuple[Model, Model], row: Sequence[float] | None, names: Sequence[str], path: PathLike
 ) -> None:
     """Draws the tree whose units are at fault on `row`, or else the smallest tree."""
-    forests = [model for model in models if isinstance(model, Forest)]
-    networks = [model for model in models if isinstance(model, Network)]
-    if not forests or not networks:
-        raise InputError("--plot draws a forest beside a network; leave it out for other pairs")
-    (forest,), (network,) = forests, networks
+    forest, network = drawable(models)
     point = None if row is None else np.array(row)
-    tree, units = _tree_and_units(forest, network, point)
-    if len(units) > 2 * _MOST_LEAVES or np.diff(forest.trees.root)[tree] > 2 * _MOST_LEAVES:
-        raise InputError(f"--plot draws trees of up to {_MOST_LEAVES} leaves; leave it out")
+    nodes, units = _nodes_and_units(forest, network, point)
+    tree = int(forest.tree_of(nodes[0]))
+    below = "" if nodes[0] in forest.trees.root else f", below node {forest.node_id[nodes[0]]}"
     figure = Figure(figsize=(16, max(6, 0.45 * len(units))), layout="constrained")
     left, right = figure.subplots(1, 2, width_ratios=[1.2, 1])
-    _draw(left, _tree_graph(forest, tree, point, names), f"Tree {tree}")
+    _draw(left, _tree_graph(forest, nodes, point, names), f"Tree {tree}{below}")
     title = f"Its units in the {network.activation_name} network"
     _draw(right, _network_graph(network, units, point, names), title)
     if point is not None:
@@ -47,23 +43,43 @@ def draw_pair(
     save_figure(figure, path)
 
 
-def _tree_and_units(forest: Forest, network: Network, row: Floats | None) -> tuple[int, Ints]:
+def drawable(models: tuple[Model, Model]) -> tuple[Forest, Network]:
+    for forest, network in (models, models[::-1]):
+        if isinstance(forest, Forest) and isinstance(network, Network):
+            return forest, network
+    raise InputError("--plot draws a forest beside a network; leave it out for other pairs")
+
+
+def _nodes_and_units(forest: Forest, network: Network, row: Floats | None) -> tuple[range, Ints]:
+    """Of a large tree, only a subtree on the row's way."""
     swept = sweep(network, forest, forest.accepts.within(network.accepts))
-    tree_of_leaf = forest.tree_of(forest.leaves)
-    at_fault = tree_of_leaf[~swept.cancels]
-    smallest = np.diff(forest.trees.root).argmin()
-    tree = int(at_fault[0] if len(at_fault) and row is not None else smallest)
-    per_leaf, spare = divmod(len(network.second.bias), len(tree_of_leaf))
-    own = swept.tree_of_unit == tree
+    trees, leaves = forest.trees, forest.leaves
+    target = trees.root[np.diff(trees.root).argmin() + 1] - 1
+    if row is not None:
+        reached = evaluate.reached_leaves(forest, row[None])[0]
+        target = reached[swept.cancels[leaves.searchsorted(reached)].argmin()]
+    tree = forest.tree_of(target)
+    first, end = trees.root[tree], trees.root[tree + 1]
+    while end - first > 2 * _MOST_LEAVES:
+        first, end = (
+            (first + 1, trees.right[first])
+            if target < trees.right[first]
+            else (trees.right[first], end)
+        )
+    shown = (first <= leaves) & (leaves < end)
+    units = swept.unit_of_leaf[shown & (swept.unit_of_leaf != NONE)]
+    per_leaf, spare = divmod(len(network.second.bias), len(leaves))
     if per_leaf and not spare:  # units that match no leaf are shown where they were built
-        own |= (swept.tree_of_unit == NONE) & (np.repeat(tree_of_leaf, per_leaf) == tree)
-    return tree, np.flatnonzero(own)
+        strays = (swept.tree_of_unit == NONE) & np.repeat(shown, per_leaf)
+        units = np.union1d(units, np.flatnonzero(strays))
+    return range(first, end), units
 
 
-def _tree_graph(forest: Forest, tree: int, row: Floats | None, names: Sequence[str]) -> Any:
+def _tree_graph(forest: Forest, nodes: range, row: Floats | None, names: Sequence[str]) -> Any:
     trees, graph = forest.trees, nx.DiGraph()
-    nodes = range(trees.root[tree], trees.root[tree + 1])
-    reached = -1 if row is None else evaluate.reached_leaves(forest, row[None])[0, tree]
+    reached = -1
+    if row is not None:
+        reached = int(evaluate.reached_leaves(forest, row[None])[0, forest.tree_of(nodes[0])])
     for node in nodes:
         graph.add_node(node, label=_node_label(forest, node, names))
         if trees.feature[node] != LEAF:
