@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from differential import CASES
 from forest_encodings import intervals
 from forest_encodings.arrays import row_of_each_entry
+from real_pairs import real_libraries
 from small_models import FAULTS, World, check_against_brute_force
 from verifier import verify
 from verifier.networks.activations import derive_network
@@ -105,3 +106,8 @@ def test_integer_and_binary_features(engine, seed):
     check_against_brute_force(
         verify(first, second, bounds=bounds, engine=engine), first, second, rows
     )
+
+
+def test_a_tie_whose_own_votes_add_exactly_is_settled_in_any_order():
+    """Elsewhere this export's sums are inexact, and here only the export is tied."""
+    assert real_libraries("auto", 1000237) == "equivalent"

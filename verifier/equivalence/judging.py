@@ -17,6 +17,7 @@ from verifier.support.progress import progress
 
 _MOST_HALVINGS = 2000
 _MOST_UNSETTLED = 3
+_MOST_ROWS_INSPECTED = 256
 
 
 class GaveUp(Exception):
@@ -119,18 +120,23 @@ class Judge:
         for side in range(2):
             replay(side, apart(tolerance or 0) & ~close[side])
         differ = apart(tolerance or 0)
-        unsure = ~differ & (
-            (close[0] & self._order_matters(0)) | (close[1] & self._order_matters(1))
-        )
+        doubts = [self._order_shows(side, rows, close[side] & ~differ) for side in range(2)]
+        unsure = doubts[0] | doubts[1]
         if tolerance is not None:
             return Examined(differ, np.zeros(len(rows), bool), unsure)
         gaps = [self._gap(side, run.scores, outputs, differ) for side, run in enumerate(runs)]
         bounds = self._comparison.tie_bounds
         return Examined(differ, (gaps[0] <= bounds[0]) & (gaps[1] <= bounds[1]), unsure)
 
-    def _order_matters(self, side: int) -> bool:
+    def _order_shows(self, side: int, rows: Floats, close: Bools) -> Bools:
+        """The close rows on which another order of summation might give other scores."""
         own, tally = self._comparison.sides[side], self._comparison.tallies[side]
-        return not (own.readout.ordered or own.sums.exact or tally.decided)
+        shows = close & (not (own.readout.ordered or own.sums.exact or tally.decided))
+        for row in np.flatnonzero(shows)[:_MOST_ROWS_INSPECTED]:
+            votes = own.forest.votes.take(evaluate.reached_leaves(own.forest, rows[row, None])[0])
+            tree = row_of_each_entry(votes.start)
+            shows[row] = not rounding.bound_sums(own.readout, tree, votes.score, votes.value).exact
+        return shows
 
     def _gap(self, side: int, table: Floats, labels: list[Array], differ: Bools) -> Floats:
         """How far apart this side scores the two labels; where they are equal, its top two."""
