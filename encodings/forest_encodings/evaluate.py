@@ -25,7 +25,7 @@ def predict(model: Model, rows: Floats) -> Array:
 def scores(model: Model, rows: Floats) -> Floats:
     """A row of scores per input, as executed in order. A skipped class scores -inf."""
     readout = model.readout
-    sums = np.tile(readout.start.astype(readout.dtype), (len(rows), 1))
+    sums = readout.first_sums(len(rows))
     voted = np.zeros(sums.shape, np.bool_)
     at_once = _ROWS_PER_TREE if isinstance(model, Forest) else _ROWS_PER_WEIGHT
     for first in range(0, len(rows), at_once):
@@ -35,9 +35,7 @@ def scores(model: Model, rows: Floats) -> Floats:
             _add_trees(model.trees, model.votes, block, sums[part], voted[part])
         else:
             _add_units(model.votes, _hidden_layers(model, rows[part])[1], sums[part])
-    with np.errstate(all="ignore"):
-        sums = sums / sums.dtype.type(readout.divisor) + readout.offset.astype(readout.dtype)
-    return np.asarray(np.where(voted | (not readout.skips_absent), sums, -np.inf), np.float64)
+    return np.where(voted | (not readout.skips_absent), readout.finish(sums), -np.inf)
 
 
 def winners(readout: Readout, table: Floats) -> Ints:

@@ -10,23 +10,11 @@ from dataclasses import replace
 import numpy as np
 
 from forest_encodings import floats
-from forest_encodings.arrays import Floats, Ints, take_rows
+from forest_encodings.arrays import Floats, Ints
 from forest_encodings.domain import Domain
 from forest_encodings.evaluate import activate
 from forest_encodings.kernel import kernel
 from forest_encodings.network import Activation, Layer, Network
-
-
-def only_units(network: Network, units: Ints) -> Network:
-    """The part of a network that these second-layer units need."""
-    second = rows_of(network.second, units)
-    used, source = np.unique(second.source, return_inverse=True)
-    return replace(
-        network,
-        first=rows_of(network.first, used),
-        second=second._replace(source=source.astype(np.int32)),
-        votes=network.votes.take(units),
-    )
 
 
 def unit_ranges(network: Network, box: Domain) -> tuple[Floats, Floats]:
@@ -74,11 +62,6 @@ def halving_cut(box: Domain, features: Ints) -> tuple[int, float | None] | None:
     widest = np.where(low < high, (high_key >> 1) - (low_key >> 1), -1).argmax()
     middle = floats.from_key(floats.middle_key(low_key, high_key), box.dtype)
     return int(features[widest]), float(box.member_at_or_below(features, middle)[widest])
-
-
-def rows_of(layer: Layer, rows: Ints) -> Layer:
-    start, entries = take_rows(layer.start, rows)
-    return Layer(start, layer.source[entries], layer.weight[entries], layer.bias[rows])
 
 
 @kernel

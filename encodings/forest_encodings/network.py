@@ -1,11 +1,11 @@
 """Depth-3 networks: two sparse hidden layers and a linear output layer."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from forest_encodings.arrays import Floats, Ints
+from forest_encodings.arrays import Floats, Ints, take_rows
 from forest_encodings.domain import Domain
 from forest_encodings.floats import FloatType
 from forest_encodings.readout import Readout, Votes
@@ -21,6 +21,10 @@ class Layer(NamedTuple):
     source: Ints
     weight: Floats
     bias: Floats
+
+    def take(self, units: Ints) -> Self:
+        start, entries = take_rows(self.start, units)
+        return type(self)(start, self.source[entries], self.weight[entries], self.bias[units])
 
 
 class Activation(NamedTuple):
@@ -78,3 +82,14 @@ class Network:
     def activation_name(self) -> str:
         named = (name for name, known in ACTIVATIONS.items() if self.activation.same_as(known))
         return next(named, "piecewise-linear")
+
+    def only_units(self, units: Ints) -> Self:
+        """The part of the network that these second-layer units need."""
+        second = self.second.take(units)
+        used, source = np.unique(second.source, return_inverse=True)
+        return replace(
+            self,
+            first=self.first.take(used),
+            second=second._replace(source=source.astype(np.int32)),
+            votes=self.votes.take(units),
+        )

@@ -70,3 +70,13 @@ class Readout:
     @property
     def n_scores(self) -> int:
         return len(self.start)
+
+    def first_sums(self, n_rows: int) -> Floats:
+        """A row of sums per input, before any vote."""
+        return np.tile(self.start.astype(self.dtype), (n_rows, 1))
+
+    def finish(self, sums: Floats, score: int | slice = slice(None)) -> Floats:
+        """The division and the offset as executed, on rows of sums or on sums of one score."""
+        divisor, offset = np.array(self.divisor, self.dtype), self.offset.astype(self.dtype)
+        with np.errstate(all="ignore"):
+            return np.asarray(np.asarray(sums, self.dtype) / divisor + offset[score], np.float64)

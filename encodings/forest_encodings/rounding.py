@@ -68,14 +68,6 @@ def final_error(readout: Readout, magnitude: float) -> float:
     return roundings * 2 * (unit_roundoff(readout.dtype) * size + underflow)
 
 
-def finish(readout: Readout, sums: Floats, score: int = 0) -> Floats:
-    """The division and the offset, as executed."""
-    as_type = np.dtype(readout.dtype).type
-    with np.errstate(all="ignore"):
-        quotient = np.asarray(sums, readout.dtype) / as_type(readout.divisor)
-        return np.asarray(quotient + as_type(readout.offset[score]), np.float64)
-
-
 def finish_keeps_order(readout: Readout, sums: Sums) -> bool:
     """Whether the scores compare exactly as their sums do."""
     # Division keeps unequal sums apart if they have two bits to spare and do not underflow.
@@ -88,7 +80,7 @@ def last_sum_below(readout: Readout, scores: Floats) -> Floats:
     """For each given value, the largest sum whose score is less."""
     limit = np.full(len(scores), np.inf)
     return floats.last_true(
-        lambda sums: finish(readout, sums) < scores, -limit, limit, readout.dtype
+        lambda sums: readout.finish(sums, 0) < scores, -limit, limit, readout.dtype
     )
 
 

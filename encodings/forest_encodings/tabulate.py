@@ -32,7 +32,7 @@ class Row(NamedTuple):
 
 def tabulate(network: Network, unit: int, domain: Domain, max_splits: int) -> list[Row]:
     """The root comes first. Splits go breadth first, so that no part takes the whole budget."""
-    part = intervals.only_units(network, np.array([unit]))
+    part = network.only_units(np.array([unit]))
     tests = switches_of(part, domain.dtype).tests
     reader = row_of_each_entry(part.first.start)
     rows = [Row()]

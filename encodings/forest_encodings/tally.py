@@ -166,7 +166,7 @@ def _needs_of_maximum(side: Side, exact_integers: bool, error: int) -> tuple[Int
     if sums.exact:
         keeps_order = rounding.finish_keeps_order(readout, sums)
         return rough, first_wins if keeps_order else rough, keeps_order
-    low, high = (rounding.finish(readout, ends) for ends in _sums_by_count(side))
+    low, high = (readout.finish(ends, 0) for ends in _sums_by_count(side))
     if not np.all(high[:-1] < low[1:]):
         return rough, rough, False
     tied = _counts_that_can_tie(side)

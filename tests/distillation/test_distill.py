@@ -253,7 +253,7 @@ def test_a_library_call_that_never_ends_is_left_at_the_deadline():
         ({"data": None}, "either rows"),
         ({"exact": True}, "either rows"),
         ({"data": None, "exact": True, "max_nodes": 5}, "leave out"),
-        ({"objective": "depth"}, "with --exact"),
+        ({"objective": "depth"}, "add --exact"),
         ({"method": "best"}, "choose one of"),
         ({"max_nodes": 0}, "at least 1"),
         ({"samples": 10**12}, "at most"),

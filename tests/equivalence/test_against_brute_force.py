@@ -7,7 +7,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from differential import CASES
-from forest_encodings import intervals
 from forest_encodings.arrays import row_of_each_entry
 from real_pairs import real_libraries
 from small_models import FAULTS, World, check_against_brute_force
@@ -42,10 +41,10 @@ def test_a_thousand_planted_faults_are_decided(fault):
 
 
 def shuffled(network, random):
-    network = intervals.only_units(network, random.permutation(len(network.second.bias)))
+    network = network.only_units(random.permutation(len(network.second.bias)))
     order = random.permutation(len(network.first.bias))
     source = np.argsort(order)[network.second.source].astype(np.int32)
-    first = intervals.rows_of(network.first, order)
+    first = network.first.take(order)
     return replace(network, first=first, second=network.second._replace(source=source))
 
 

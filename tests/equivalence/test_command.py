@@ -144,7 +144,7 @@ def test_bad_input_gets_one_line(cli, folder, arguments, message):
 
 
 def test_a_timeout_after_the_clear_part_reports_what_was_proved(monkeypatch):
-    from verifier.equivalence.auto_engine import AutoEngine
+    from verifier.equivalence.engines.auto import AutoEngine
 
     def until_the_ties(engine, comparison, question, judge, effort):
         if effort is not None:

@@ -11,10 +11,10 @@ from forest_encodings.minimum import paper
 from forest_encodings.minimum.problem import Split
 from forest_encodings.minimum.shared_leaves import Lemma4, check_lemma_4
 from minimum.brute_force import vote
-from verifier.minimum import survey
 from verifier.minimum.first_forest import greedy_tree, pad_with_constants
 from verifier.minimum.ledger import Ledger
-from verifier.minimum.lemma_4 import forest_breaking_condition_3
+from verifier.minimum.survey.cell import make_cell
+from verifier.minimum.survey.lemma_4 import forest_breaking_condition_3
 from verifier.minimum.task import majority_task, table_task
 
 STUMPS = [Split(feature, 0, 0, 1) for feature in range(3)]
@@ -65,7 +65,7 @@ def test_sat_breaks_condition_3_once_a_point_is_gone():
 
 def test_an_open_cell_leaves_theorem_5_open():
     task = majority_task(5, 3)
-    cell = survey.make_cell(
+    cell = make_cell(
         Ledger(task, pad_with_constants(task.problem, greedy_tree(task.problem)), "greedy tree")
     )
     assert (cell.status, cell.lower, cell.theorem_5_proved) == ("bounded", 3, "open")
@@ -81,7 +81,9 @@ def test_command_writes_table_and_plot(cli, tmp_path):
 
 
 def test_a_failed_check_shows(cli, monkeypatch):
-    monkeypatch.setattr(survey, "check_lemma_4", lambda *_: Lemma4(True, False, True))
+    monkeypatch.setattr(
+        "verifier.minimum.survey.cell.check_lemma_4", lambda *_: Lemma4(True, False, True)
+    )
     run = cli("bounds", "--max-n", 3, "--jobs", 1)
     assert run.code == 1
     assert "FAILS" in run.out

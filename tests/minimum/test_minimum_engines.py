@@ -147,7 +147,7 @@ def test_cubes_cover_their_parent(symmetry):
     while waiting:
         cube = waiting.pop()
         with SatSolver(Deadline()) as solver:
-            solver.add(formula.clauses.rows)
+            solver.add(formula.circuit.clauses)
             satisfiable += solver.solve(cubes.assumptions(cube, formula))
             children = cubes.children(cube)
             solver.add([-lit for lit in cubes.assumptions(child, formula)] for child in children)
@@ -158,8 +158,8 @@ def test_cubes_cover_their_parent(symmetry):
 
 def test_formula_is_repeatable_and_its_size_predictable():
     problem = majority_task(5, 3).problem
-    rows = ForestFormula(problem, 13).clauses.rows
-    assert rows == ForestFormula(majority_task(5, 3).problem, 13).clauses.rows
+    rows = ForestFormula(problem, 13).circuit.clauses
+    assert rows == ForestFormula(majority_task(5, 3).problem, 13).circuit.clauses
     assert 0.5 < estimate_clauses(problem, 13) / len(rows) < 2
 
 

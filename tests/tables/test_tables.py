@@ -15,10 +15,10 @@ NAMES = ("Sepal length", "width")
 CLEAN = [[0.1, -2.5], [1e-07, 3.0]]
 
 
-def rows_in(tmp_path, text, names=NAMES):
+def rows_in(tmp_path, text, names=NAMES, classes=(0, 1)):
     path = tmp_path / "rows.csv"
     path.write_bytes(text.encode())
-    return read_table(path).for_model(2, names).numbers()
+    return read_table(path).for_model(2, names, classes and np.array(classes)).numbers()
 
 
 @pytest.mark.parametrize(
@@ -47,6 +47,24 @@ def test_files_as_people_save_them(tmp_path, text):
     assert rows_in(tmp_path, text).tolist() == CLEAN
 
 
+@pytest.mark.parametrize(
+    ("text", "classes"),
+    [
+        ("0,0.5,1\n1,0.7,0\n2,0.9,1\n", ("a", "b")),
+        ("ID,a,flag\n17,0.5,1\n4,0.7,0\n9,0.9,1\n", (0, 1)),
+        ("0.5,2,1\n0.7,1,0\n0.9,0,1\n", (0, 1, 2)),
+        ("y,a,flag\n3.5,0.5,1\n2.5,0.7,0\n1.5,0.9,1\n", None),
+    ],
+)
+def test_a_flag_is_not_taken_for_the_label(tmp_path, text, classes):
+    assert rows_in(tmp_path, text, None, classes).tolist() == [[0.5, 1], [0.7, 0], [0.9, 1]]
+
+
+def test_a_regressors_target_is_not_guessed(tmp_path):
+    with pytest.raises(InputError, match="not clear which"):
+        rows_in(tmp_path, "price,a,flag\n3.5,0.5,1\n2.5,0.7,0\n1.5,0.9,1\n", None, None)
+
+
 def test_empty_cells_are_missing(tmp_path):
     assert np.isnan(rows_in(tmp_path, "Sepal length,width\n,1\n2,NA\n")).tolist() == [
         [1, 0],
@@ -71,6 +89,9 @@ def test_a_row_of_missing_values_is_kept(tmp_path):
         ('Sepal length,width\n"1,234",2\n', "decimals or thousands"),
         ("Sepal length;width\n0,5;1.200\n", "mix points and commas"),
         ("1,5,0\n0,7,1\n", "not clear which"),
+        ("0,0.5,1\n1,0.7,0\n2,0.9,1\n", "not clear which"),  # an index and a flag
+        ("17,0.5,1\n4,0.7,0\n9,0.9,1\n", "not clear which"),  # shuffled
+        ("0.5,1,0\n0.7,0,1\n0.9,1,1\n", "not clear which"),  # a label and a flag
         ("", "empty"),
     ],
 )

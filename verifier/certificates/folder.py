@@ -2,13 +2,13 @@
 
 import hashlib
 import json
-import secrets
 import shutil
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import astuple
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +17,7 @@ from forest_encodings.arrays import Array
 from forest_encodings.errors import InputError
 from forest_encodings.evaluate import Model
 from forest_encodings.forest import Forest
-from verifier.support.files import PathLike
+from verifier.support.files import PathLike, check_parent, draft_beside, saving
 from verifier.support.text import json_value, printable
 
 FORMAT, VERSION = "forest-verifier/certificate", 1
@@ -25,6 +25,8 @@ MANIFEST, ARRAYS = "certificate.json", "arrays.npz"
 MAX_BYTES = 2_000_000_000
 _MAX_MANIFEST_BYTES = 50_000_000
 _OWN_SUFFIXES = (".cnf", ".drat")
+
+Draft = zipfile.ZipFile
 
 
 class Written(NamedTuple):
@@ -37,11 +39,12 @@ class Written(NamedTuple):
         return printable(f"Certificate written to {self.path}{rest}.")
 
 
-def check_place(path: PathLike) -> None:
+def check_place(path: PathLike | None) -> None:
     """Only an empty folder or an earlier certificate may be replaced."""
+    if path is None:
+        return
+    check_parent(path)
     folder = Path(path).resolve()
-    if not folder.parent.is_dir():
-        raise InputError(f"cannot write {path}: its parent folder does not exist; create it first")
     if folder.exists():
         files = list(folder.iterdir()) if folder.is_dir() else [folder]
         ours = all(
@@ -53,24 +56,30 @@ def check_place(path: PathLike) -> None:
 
 
 @contextmanager
-def drafting(path: PathLike, manifest: dict[str, Any], arrays: dict[str, Array]) -> Iterator[Path]:
-    """A folder for formulas and proofs. It takes its place only once it is whole."""
+def drafting(path: PathLike, manifest: dict[str, Any], arrays: dict[str, Array]) -> Iterator[Draft]:
+    """Collects formulas and proofs in a file without a name, so that a crash leaves nothing."""
     folder = Path(path).resolve()
-    draft, old = (folder.with_name(f".{folder.name}.{secrets.token_hex(4)}.part") for _ in range(2))
-    try:
-        draft.mkdir()
+    with saving(path), TemporaryFile(dir=folder.parent) as spool, Draft(spool, "w") as draft:
         yield draft
         content = {"format": FORMAT, "version": VERSION, **manifest}
-        (draft / MANIFEST).write_text(json.dumps(content, allow_nan=False) + "\n")
-        np.savez_compressed(draft / ARRAYS, allow_pickle=False, **arrays)
+        draft.writestr(MANIFEST, json.dumps(content, allow_nan=False) + "\n")
+        with draft.open(ARRAYS, "w", force_zip64=True) as file:
+            np.savez_compressed(file, allow_pickle=False, **arrays)
         check_place(path)
+        _put_in_place(draft, folder)
+
+
+def _put_in_place(draft: Draft, folder: Path) -> None:
+    new, old = draft_beside(folder), draft_beside(folder)
+    try:
+        draft.extractall(new)
         if folder.exists():
             folder.rename(old)
-        draft.rename(folder)
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}; choose another place") from error
+        new.rename(folder)
     finally:
-        for leftover in (draft, old):
+        if old.exists() and not folder.exists():
+            old.rename(folder)
+        for leftover in (new, old):
             shutil.rmtree(leftover, ignore_errors=True)
 
 

@@ -1,12 +1,12 @@
 """What a check has established so far, and its result."""
 
-from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 
+from forest_encodings.cnf.circuit import Circuit
 from verifier.certificates.folder import read_limited
 from verifier.checking import drat
 from verifier.support.files import reading
@@ -62,11 +62,9 @@ def require(holds: object, fault: str) -> None:
         raise Invalid(fault)
 
 
-def check_refutation(
-    result: CheckResult, stem: Path, n_variables: int, clauses: Sequence[Sequence[int]]
-) -> None:
+def check_refutation(result: CheckResult, stem: Path, circuit: Circuit) -> None:
     """The stored proof must refute the formula as made here, which the stored one must equal."""
-    formula, stored = drat.as_clause_list(clauses), []
+    formula, stored = drat.as_clause_list(circuit.clauses), []
     for path in (stem.with_suffix(".cnf"), stem.with_suffix(".drat")):
         require(path.exists(), f"{path.name} is missing")
         with reading(path.name, "clauses"):
@@ -76,7 +74,10 @@ def check_refutation(
         _same_formula(formula, stored[0]),
         f"{stem.name}.cnf is not the formula that this claim needs",
     )
-    require(drat.refutes(stored[1], formula, n_variables), f"{stem.name}.drat is not a refutation")
+    require(
+        drat.refutes(stored[1], formula, circuit.n_variables),
+        f"{stem.name}.drat is not a refutation",
+    )
     result.proofs += 1
 
 

@@ -1,27 +1,24 @@
 """Checking a claim about models: that they are equivalent, or that they differ."""
 
 import math
-from dataclasses import replace
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from forest_encodings import floats
-from forest_encodings.alignment import Alignment
-from forest_encodings.arrays import Array, Ints
+from forest_encodings.arrays import Array
 from forest_encodings.domain import Domain
 from forest_encodings.errors import InputError
-from forest_encodings.pairing import NONE
 from verifier.certificates.folder import digest
-from verifier.checking.findings import CheckResult, Invalid, check_refutation, require
+from verifier.checking.agreement import check_agreement
+from verifier.checking.findings import CheckResult, Invalid, require
 from verifier.equivalence import domains, obligations
 from verifier.equivalence.judging import Difference, GaveUp
 from verifier.equivalence.pair import Misread, Pair
-from verifier.equivalence.stages import Stages
 from verifier.equivalence.subjects import Subjects
 from verifier.support.deadline import Deadline
-from verifier.support.progress import progress
 from verifier.support.text import counted
 
 _CLAIMS = {
@@ -39,174 +36,93 @@ def check_models(
     given: list[Any],
     result: CheckResult,
 ) -> None:
-    if len(given) != len(manifest["models"]):
-        needed = counted(len(manifest["models"]), "model")
-        raise InputError(f"this certificate is about {needed}; name exactly that many after it")
-    options = (manifest[key] for key in ("activation", "vote", "missing", "dtype"))
-    subjects = Subjects.open(given, *options)
-    for position, model in enumerate(subjects.models):
-        require(
-            digest(model) == manifest["models"][position],
-            f"model {position + 1} is not the certified one",
-        )
+    subjects = _certified_models(manifest, given)
     names = domains.names_or_numbers(subjects.feature_names, subjects.accepted)
     domain = _stored_domain(arrays, subjects.accepted, names)
     described = domains.describe_domain(domain, subjects.accepted, names)
     require(described == manifest["domain"], "the stated domain is not the one that the proofs use")
+    _state_claim(manifest, subjects, result)
 
     verdict, tolerance = manifest["verdict"], manifest["tolerance"]
-    regression = subjects.models[0].readout.classes is None
-    if verdict != "unknown":
-        usable = tolerance is not None and 0 <= tolerance < math.inf
-        require(
-            usable if regression else tolerance is None, "the tolerance does not fit the models"
-        )
-    who = "the two models"
-    if subjects.activations:
-        who = f"the model and its {' and '.join(map(str, subjects.activations))} networks"
-    result.claim = f"{who} {_CLAIMS[verdict]} {described}"
-    result.claim += f", within {tolerance}" * regression + ", with hard votes" * (
-        subjects.vote == "hard"
-    )
-    result.claim += subjects.caveats()
-    result.undecided = verdict == "unknown" or (
-        verdict == "equivalent_up_to_ties" and not manifest["allow_ties"]
-    )
-    if bound := manifest["tree_bound"]:
-        result.asserted.append(f"no equal tree has {bound['objective']} below {bound['lower']}")
+    pairs = subjects.pairs(domain, names)
     try:
-        pairs = subjects.pairs(domain, names)
         if verdict == "different":
-            row = _stored_input(manifest["counterexample"], domain)
-            require(
-                any(_differ(pair, row, domain, tolerance) for pair in pairs),
-                "the models agree on the counterexample",
-            )
+            _check_counterexample(manifest["counterexample"], pairs, domain, tolerance)
             result.checked.append("the counterexample, in both real runtimes")
         elif verdict != "unknown":
             for number, pair in enumerate(pairs):
+                require(number < len(manifest["pairs"]), f"pair{number} is missing")
                 pair.check_readings(domain)
-                ranges, listed = replace(domain, rows=None), domain.rows is not None
-                stages = Stages(
-                    pair, ranges, Deadline(), tolerance, verdict != "equivalent", listed
-                )
-                _check_pair(
-                    stages,
-                    domain,
-                    folder / f"pair{number}",
-                    manifest["pairs"][number : number + 1],
-                    arrays,
-                    result,
-                )
+                stages = obligations.stages_for(pair, domain, verdict, tolerance, Deadline())
+                entry, stem = manifest["pairs"][number], folder / f"pair{number}"
+                check_agreement(stages, domain, stem, entry, arrays, result)
     except Difference as difference:
         raise Invalid(f"the models differ at {difference.row.tolist()}") from difference
     except (Misread, GaveUp) as error:
         raise Invalid(str(error)) from error
 
 
+def _certified_models(manifest: dict[str, Any], given: list[Any]) -> Subjects:
+    if len(given) != len(manifest["models"]):
+        needed = counted(len(manifest["models"]), "model")
+        raise InputError(f"this certificate is about {needed}; name exactly that many after it")
+    options = (manifest[key] for key in ("activation", "vote", "missing", "dtype"))
+    subjects = Subjects.open(given, *options)
+    for number, (model, stated) in enumerate(zip(subjects.models, manifest["models"], strict=True)):
+        require(digest(model) == stated, f"model {number + 1} is not the certified one")
+    return subjects
+
+
 def _stored_domain(arrays: dict[str, Array], accepted: Domain, names: tuple[str, ...]) -> Domain:
     if "rows" in arrays:
-        rows, _ = domains.read_rows(arrays["rows"], accepted, None)
+        rows = floats.nearest(arrays["rows"], accepted.dtype)
+        require(
+            len(rows) and rows.shape[1:] == accepted.low.shape, "the rows do not fit the models"
+        )
         return domains.choose_domain(accepted, names, rows, None, False)
     low, high = (np.asarray(arrays[key], np.float64) for key in ("low", "high"))
     missing, integer = (np.asarray(arrays[key], np.bool_) for key in ("missing", "integer"))
-    shapes = {part.shape for part in (low, high, missing, integer)}
-    require(
-        shapes == {accepted.low.shape} and np.all(low <= high), "the domain does not fit the models"
-    )
-    return domains.choose_domain(
-        accepted, names, None, Domain("float64", low, high, missing, integer), False
-    )
+    fits = all(part.shape == accepted.low.shape for part in (low, high, missing, integer))
+    require(fits and np.all(low <= high), "the domain does not fit the models")
+    bounds = Domain("float64", low, high, missing, integer)
+    return domains.choose_domain(accepted, names, None, bounds, False)
 
 
-def _stored_input(values: Any, domain: Domain) -> Array:
-    require(
-        isinstance(values, list) and len(values) == domain.n_features, "there is no counterexample"
-    )
+def _state_claim(manifest: dict[str, Any], subjects: Subjects, result: CheckResult) -> None:
+    verdict, tolerance = manifest["verdict"], manifest["tolerance"]
+    regression = subjects.models[0].readout.classes is None
+    if verdict != "unknown":
+        usable = tolerance is not None and 0 <= tolerance < math.inf
+        fits = usable if regression else tolerance is None
+        require(fits, "the tolerance does not fit the models")
+    who = "the two models"
+    if subjects.activations:
+        who = f"the model and its {' and '.join(map(str, subjects.activations))} networks"
+    result.claim = f"{who} {_CLAIMS[verdict]} {manifest['domain']}"
+    if regression:
+        result.claim += f", within {tolerance}"
+    if subjects.vote == "hard":
+        result.claim += ", with hard votes"
+    result.claim += subjects.caveats()
+    open_ties = verdict == "equivalent_up_to_ties" and not manifest["allow_ties"]
+    result.undecided = verdict == "unknown" or open_ties
+    if bound := manifest["tree_bound"]:
+        result.asserted.append(f"no equal tree has {bound['objective']} below {bound['lower']}")
+
+
+def _check_counterexample(
+    values: Any, pairs: Iterable[Pair], domain: Domain, tolerance: float | None
+) -> None:
+    whole = isinstance(values, list) and len(values) == domain.n_features
+    require(whole, "there is no counterexample")
     row = floats.nearest([[float(value) for value in values]], domain.dtype)
     inside = bool(domain.admits(row).all())
     if domain.rows is not None:
         inside = domains.position_in(domain.rows, row[0]) is not None
     require(inside, "the counterexample is outside the domain")
-    return row
 
+    def differ(pair: Pair) -> bool:
+        one, other = (pair.replay(side, row, pair.run(side, row), domain.dtype) for side in (0, 1))
+        return bool(abs(one[0] - other[0]) > (tolerance or 0))
 
-def _differ(pair: Pair, row: Array, domain: Domain, tolerance: float | None) -> bool:
-    first, second = (pair.replay(side, row, pair.run(side, row), domain.dtype) for side in range(2))
-    return bool(abs(first[0] - second[0]) > (tolerance or 0))
-
-
-def _check_pair(
-    stages: Stages,
-    domain: Domain,
-    prefix: Path,
-    entries: list[dict[str, Any]],
-    arrays: dict[str, Array],
-    result: CheckResult,
-) -> None:
-    require(entries, f"{prefix.name} is missing")
-    if not entries[0]["proved"]:
-        result.asserted.append(
-            f"that the models agree ({prefix.name}), as the solver found no proof in time"
-        )
-        return
-    if not (stages.swept_equal or stages.by_rows):
-        stages.alignment = _stored_alignment(
-            stages, arrays.get(f"{prefix.name}-partner"), entries[0].get("ratio")
-        )
-    with progress("checking", unit="proofs") as bar:
-        for name, circuit in obligations.lemmas(stages):
-            check_refutation(
-                result,
-                prefix.with_name(f"{prefix.name}-{name}"),
-                circuit.n_variables,
-                circuit.clauses,
-            )
-            bar.update()
-    if stages.swept_equal:
-        result.checked.append(
-            f"{prefix.name}: units and leaves match one to one, and the sums round alike"
-        )
-        return
-    if stages.by_rows:
-        stages = replace(stages, domain=domain)
-        stages.judge.settle_listed_rows()
-        result.checked.append(f"{prefix.name}: every listed row, by running both models")
-    else:
-        settled = _stored_points(stages, arrays.get(f"{prefix.name}-settled"))
-        circuit = obligations.votes_formula(stages, settled)
-        check_refutation(
-            result, prefix.with_name(f"{prefix.name}-votes"), circuit.n_variables, circuit.clauses
-        )
-        regions = counted(len(settled), "region")
-        result.checked.append(
-            f"{prefix.name}: every tree, and by running both models {regions} beside the proof"
-        )
-    require(not stages.judge.in_doubt, "some input is too close to call")
-    if stages.allow_ties:
-        bound = max(stages.comparison.tie_bounds)
-        result.checked.append(
-            f"{prefix.name}: a tie is where the top two scores are within {bound:.3g}"
-        )
-
-
-def _stored_alignment(stages: Stages, partner: Array | None, ratio: Any) -> Alignment:
-    """Any pairing is sound, as long as no tree is used twice."""
-    if partner is None or partner.dtype.kind != "i" or not isinstance(ratio, float):
-        raise Invalid("the pairing of the trees is missing")
-    counts = [side.forest.n_trees for side in stages.sides]
-    used = partner[partner != NONE]
-    fits = partner.shape == (counts[0],) and np.all((used >= 0) & (used < counts[1]))
-    require(
-        fits and len(set(used)) == len(used) and 2.0**-30 < ratio < 2.0**30,
-        "the pairing of the trees does not fit the models",
-    )
-    return Alignment(partner.astype(np.int64), ratio)
-
-
-def _stored_points(stages: Stages, points: Array | None) -> Ints:
-    whole = stages.comparison.cells.whole()
-    if points is None or points.dtype.kind != "i" or points.shape[1:] != whole.low.shape:
-        raise Invalid("the list of regions is missing")
-    require(np.all((whole.low <= points) & (points < whole.high)), "a region is outside the domain")
-    return np.ascontiguousarray(points, np.int64)
+    require(any(map(differ, pairs)), "the models agree on the counterexample")

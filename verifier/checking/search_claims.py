@@ -57,8 +57,8 @@ def check_search(
         symmetry = bool(manifest["symmetry"])
         size = estimate_clauses(problem, lower - 1, symmetry=symmetry)
         require(size <= MAX_CERTIFIED_CLAUSES, "the formula would be past the size limit")
-        clauses = ForestFormula(problem, lower - 1, symmetry=symmetry).clauses
-        check_refutation(result, folder / "fewer-leaves", clauses.n_variables, clauses.rows)
+        formula = ForestFormula(problem, lower - 1, symmetry=symmetry)
+        check_refutation(result, folder / "fewer-leaves", formula.circuit)
         result.checked.append(f"no forest has at most {lower - 1} leaves")
         result.assumed += ["symmetry breaking keeps a smallest forest (docs/search.md)"] * symmetry
     else:

@@ -1,14 +1,14 @@
-"""verifier bounds"""
+"""`verifier bounds`."""
 
 import click
 
-from verifier.cli.output import ExitCode, json_option, show
-from verifier.cli.search import jobs_option
+from verifier.cli import options
+from verifier.cli.output import ExitCode, show
 from verifier.support.files import check_output
 from verifier.support.plotting import PICTURE_SUFFIXES
 
 
-@click.command()
+@click.command("bounds")
 @click.option("--max-n", type=int, required=True, help="The largest n, which is odd.")
 @click.option("--csv", metavar="FILE.csv", help="Write the table.")
 @click.option("--plot", metavar="FILE", help="Plot the table (.png, .svg or .pdf).")
@@ -20,8 +20,8 @@ from verifier.support.plotting import PICTURE_SUFFIXES
     metavar="SECONDS",
     help="The time for each cell.",
 )
-@jobs_option
-@json_option
+@options.jobs
+@options.json
 def command(
     max_n: int, csv: str | None, plot: str | None, timeout: float, jobs: int | None, as_json: bool
 ) -> int:
@@ -35,11 +35,9 @@ def command(
       verifier bounds --max-n 7 --csv bounds.csv --plot bounds.png
     """
     from verifier.minimum.api import bounds
-    from verifier.minimum.survey import TABLE_SUFFIXES
 
-    for path, suffixes in ((csv, TABLE_SUFFIXES), (plot, PICTURE_SUFFIXES)):
-        if path is not None:
-            check_output(path, suffixes)
+    check_output(csv, (".csv",))
+    check_output(plot, PICTURE_SUFFIXES)
     result = bounds(max_n, timeout=timeout, jobs=jobs)
     show(result, as_json)
     if csv is not None:

@@ -2,14 +2,15 @@
 
 import click
 
-from verifier.cli.output import ExitCode, json_option, show
+from verifier.cli import options
+from verifier.cli.output import ExitCode, show
 
 
 @click.command("check")
 @click.argument("folder", metavar="DIR")
 @click.argument("model", required=False)
 @click.argument("other", required=False)
-@json_option
+@options.json
 def command(folder: str, model: str | None, other: str | None, as_json: bool) -> int:
     """Check a certificate, without any prover or solver.
 

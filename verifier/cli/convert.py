@@ -5,18 +5,18 @@ from typing import Any
 import click
 
 from verifier.cli import options
-from verifier.cli.output import ExitCode, json_option, show
+from verifier.cli.output import ExitCode, show
 
 
 @click.command("convert")
 @click.argument("model")
 @click.option("-o", "--output", required=True, metavar="FILE", help="NET.npz or NET.onnx.")
 @click.option("--activation", default="heaviside", metavar="NAME", help=options.ACTIVATION_HELP)
-@options.data_option
-@options.dtype_option
-@options.vote_option
-@options.missing_option
-@json_option
+@options.data
+@options.dtype
+@options.vote
+@options.missing
+@options.json
 def command(model: str, output: str, as_json: bool, **given: Any) -> int:
     """Build a forest's depth-3 network, prove it, and save it.
 

@@ -2,12 +2,13 @@
 
 import click
 
-from verifier.cli.output import ExitCode, json_option, show
+from verifier.cli import options
+from verifier.cli.output import ExitCode, show
 
 
 @click.command("demo")
 @click.option("--plot", metavar="FILE", help="Draw the broken tree beside its network.")
-@json_option
+@options.json
 def command(plot: str | None, as_json: bool) -> int:
     """Train a forest, prove it equal to its networks, then break one weight.
 

@@ -5,8 +5,9 @@ from typing import Any
 import click
 
 from forest_encodings.errors import InputError
-from verifier.cli.output import ExitCode, certificate_option, json_option, show, timeout_option
-from verifier.support.files import check_output, writing
+from verifier.cli import options
+from verifier.cli.output import ExitCode, show
+from verifier.support.files import check_output, write_text
 from verifier.support.plotting import PICTURE_SUFFIXES
 
 
@@ -18,7 +19,7 @@ from verifier.support.plotting import PICTURE_SUFFIXES
 @click.option("--exact", is_flag=True, help="Equal the model on every finite float32 input.")
 @click.option(
     "--method",
-    type=click.Choice(["auto", "cart", "born-again", "autoencoder"]),
+    type=options.one_of("auto", "cart", "born-again", "autoencoder"),
     default="auto",
     help="The default mixes generators; the others are the paper's.",
 )
@@ -31,21 +32,21 @@ from verifier.support.plotting import PICTURE_SUFFIXES
 @click.option("--validation", metavar="ROWS.csv", help="Unseen rows that choose the generators.")
 @click.option(
     "--objective",
-    type=click.Choice(["leaves", "depth"]),
+    type=options.one_of("leaves", "depth"),
     default="leaves",
     help="What --exact minimises.",
 )
 @click.option("--bounds", metavar="B.json", help="Prove only within these feature ranges.")
 @click.option("--prove-leaves/--no-prove-leaves", default=True, help="Check each fitted leaf.")
-@click.option("--vote", type=click.Choice(["soft", "hard"]), default="soft", help="As in verify.")
+@options.vote
 @click.option("--rules", metavar="FILE.txt", help="Write the rules, with counterexamples.")
 @click.option("--plot", metavar="FILE.png", help="Plot fidelity against size.")
 @click.option("--seed", type=int, default=0, help="Fixes the result.")
-@certificate_option
-@timeout_option
-@json_option
+@options.certificate
+@options.timeout
+@options.json
 def command(
-    model: str, output: str, rules: str | None, plot: str | None, as_json: bool, **options: Any
+    model: str, output: str, rules: str | None, plot: str | None, as_json: bool, **given: Any
 ) -> int:
     """Make one decision tree from a model.
 
@@ -57,22 +58,20 @@ def command(
       verifier distill forest.joblib --data rows.csv --target label --max-nodes 63 -o tree.joblib
       verifier distill forest.joblib --exact -o tree.joblib
     """
-    inputs = model, *(options[name] for name in ("data", "test", "validation", "bounds"))
-    outputs = (output, (".joblib", ".pkl")), (rules, (".txt",)), (plot, PICTURE_SUFFIXES)
-    for path, suffixes in outputs:
-        if path is not None:
-            check_output(path, suffixes, *inputs)
-    if plot is not None and (options["exact"] or options["holdout"] == 0):
+    inputs = model, *(given[name] for name in ("data", "test", "validation", "bounds"))
+    check_output(output, (".joblib", ".pkl"), *inputs)
+    check_output(rules, (".txt",), *inputs)
+    check_output(plot, PICTURE_SUFFIXES, *inputs)
+    if plot is not None and (given["exact"] or given["holdout"] == 0):
         raise InputError("--plot needs held-out rows; use --data with a holdout or --test")
 
     from verifier.distillation.api import distill
 
-    result = distill(model, **options)
+    result = distill(model, **given)
     if result.tree is not None:
         result.save(output)
         if rules is not None:
-            with writing(rules) as file:
-                file.write(f"{result.rules()}\n".encode())
+            write_text(rules, f"{result.rules()}\n")
         if plot is not None:
             result.plot(plot)
     show(result, as_json)

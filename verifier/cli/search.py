@@ -1,4 +1,4 @@
-"""verifier search"""
+"""`verifier search`."""
 
 import sys
 import time
@@ -6,11 +6,10 @@ from typing import Any
 
 import click
 
-from verifier.cli.output import ExitCode, certificate_option, json_option, show, timeout_option
+from verifier.cli import options
+from verifier.cli.output import ExitCode, show
 from verifier.support.files import check_output
 from verifier.support.plotting import PICTURE_SUFFIXES
-
-jobs_option = click.option("--jobs", type=int, help="Processes to use.  [default: one per core]")
 
 
 class _BoundsLog:
@@ -30,13 +29,13 @@ class _BoundsLog:
             self._shown, self._printed = (lower, upper), now
 
 
-@click.command()
+@click.command("search")
 @click.option("--n", type=int, help="Classify the parity-threshold set X_n, for odd n.")
 @click.option("--cube", is_flag=True, help="With --n: majority on the whole cube.")
 @click.option("--data", metavar="ROWS.csv", help="Classify these rows.")
 @click.option("--target", metavar="COLUMN", help="The column of --data that holds the labels.")
 @click.option("--trees", type=int, required=True, help="The number of trees.")
-@click.option("--engine", type=click.Choice(["auto", "sat"]), default="auto", show_default=True)
+@click.option("--engine", type=options.one_of("auto", "sat"), default="auto", show_default=True)
 @click.option("--symmetry/--no-symmetry", default=True, help="Break symmetries, as by default.")
 @click.option("-o", "--output", metavar="FOREST.json", help="Save the forest, for `verify`.")
 @click.option("--plot", metavar="FILE", help="Draw the forest (.png, .svg or .pdf).")
@@ -49,11 +48,11 @@ class _BoundsLog:
 )
 @click.option("--seed", type=int, default=0, show_default=True, help="Varies the resampling.")
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
-@jobs_option
-@certificate_option
-@timeout_option
-@json_option
-def command(output: str | None, plot: str | None, as_json: bool, **options: Any) -> int:
+@options.jobs
+@options.certificate
+@options.timeout
+@options.json
+def command(output: str | None, plot: str | None, as_json: bool, **given: Any) -> int:
     """Find the majority forest with the fewest leaves.
 
     The result is `optimal` (exit code 0) only if one leaf fewer was refuted, and otherwise
@@ -65,12 +64,10 @@ def command(output: str | None, plot: str | None, as_json: bool, **options: Any)
       verifier search --data rows.csv --target label --trees 3 -o forest.json
     """
     from verifier.minimum.api import search
-    from verifier.minimum.result import FOREST_SUFFIXES
 
-    for path, suffixes in ((output, FOREST_SUFFIXES), (plot, PICTURE_SUFFIXES)):
-        if path is not None:
-            check_output(path, suffixes, options["data"])
-    result = search(watch=_BoundsLog(), **options)
+    check_output(output, (".json",), given["data"])
+    check_output(plot, PICTURE_SUFFIXES)
+    result = search(watch=_BoundsLog(), **given)
     show(result, as_json)
     if output is not None:
         result.save(output)

@@ -5,24 +5,24 @@ from typing import Any
 import click
 
 from verifier.cli import options
-from verifier.cli.output import ExitCode, certificate_option, json_option, show, timeout_option
+from verifier.cli.output import ExitCode, show
 from verifier.support.files import check_output
 
 
 @click.command("verify")
 @click.argument("model")
 @click.argument("other", required=False)
-@options.data_option
+@options.data
 @click.option("--bounds", metavar="B.json", help="Only inputs within these ranges.")
 @click.option("--finite", is_flag=True, help="Leave out NaN and infinities.")
-@options.dtype_option
+@options.dtype
 @click.option("--like", metavar="ROWS.csv", help="Keep counterexamples close to these rows.")
 @click.option("--activation", metavar="NAME", help=options.ACTIVATION_HELP)
-@options.vote_option
-@options.missing_option
+@options.vote
+@options.missing
 @click.option(
     "--engine",
-    type=click.Choice(["auto", "sat", "smt"], case_sensitive=False),
+    type=options.one_of("auto", "sat", "smt"),
     default="auto",
     help="auto is fastest; sat and smt have a solver prove every lemma.",
 )
@@ -32,9 +32,9 @@ from verifier.support.files import check_output
 @click.option("--emit", metavar="FILE", help="Write the whole miter, as .cnf or .smt2.")
 @click.option("--plot", metavar="FILE", help="Draw a tree beside its network (.png, .svg, .pdf).")
 @click.option("--save", metavar="FILE.csv", help="Write the counterexamples.")
-@certificate_option
-@timeout_option
-@json_option
+@options.certificate
+@options.timeout
+@options.json
 def command(model: str, other: str | None, save: str | None, as_json: bool, **given: Any) -> int:
     """Prove two models equal, or find an input on which they differ.
 
@@ -47,8 +47,7 @@ def command(model: str, other: str | None, save: str | None, as_json: bool, **gi
     """
     from verifier.equivalence.api import verify
 
-    if save is not None:
-        check_output(save, (".csv",), given["data"], given["like"])
+    check_output(save, (".csv",), given["data"], given["like"])
     result = verify(model, other, **given)
     show(result, as_json)
     if save is not None:

@@ -8,15 +8,16 @@ import numpy as np
 from forest_encodings.domain import Domain
 from forest_encodings.errors import InputError
 from verifier.certificates.folder import check_place
-from verifier.distillation import judging
+from verifier.distillation import fidelity
 from verifier.distillation.data import hold_out, read_data
 from verifier.distillation.exact.proved import certified, exact_tree
 from verifier.distillation.exact.shrinking import Objective
 from verifier.distillation.fitting import Method, Settings, fit
+from verifier.distillation.leaf_proofs import check_leaves
 from verifier.distillation.result import DistillResult
 from verifier.distillation.teacher import Teacher
-from verifier.distillation.waiting import share_of
 from verifier.readers.opening import Vote
+from verifier.support.arguments import check_choice, check_count
 from verifier.support.deadline import Deadline
 from verifier.support.files import PathLike
 from verifier.tables.bounds import read_bounds
@@ -60,8 +61,9 @@ def distill(
     settings = Settings(method, max_nodes, samples)
     if exact == (data is not None):
         raise InputError("give either rows with --data, or --exact")
-    if objective not in get_args(Objective) or (objective != "leaves" and not exact):
-        raise InputError(f"the objective is {objective!r}; with --exact, choose leaves or depth")
+    check_choice(objective, "the objective", get_args(Objective))
+    if objective != "leaves" and not exact:
+        raise InputError("only an exact tree has an objective; add --exact")
     row_options = target, max_nodes, samples, test, test_target, validation, holdout
     if exact and (method != "auto" or any(option is not None for option in row_options)):
         raise InputError("an exact tree uses no rows, method or size; leave out those options")
@@ -69,20 +71,18 @@ def distill(
         raise InputError("test rows take the place of a holdout; give only one of the two")
     if validation is not None and method != "auto":
         raise InputError(f"the method {method!r} chooses nothing; leave out the validation rows")
-    if not isinstance(seed, int | np.integer) or seed < 0:
-        raise InputError(f"the seed is {seed!r}; give a whole number of at least 0")
-    if certificate is not None:
-        if not exact:
-            raise InputError("only an exact tree has a certificate; add --exact")
-        check_place(certificate)
+    if certificate is not None and not exact:
+        raise InputError("only an exact tree has a certificate; add --exact")
+    check_count(seed, "the seed", 0)
+    check_place(certificate)
     deadline = Deadline(_EXACT_SECONDS if exact and timeout is None else timeout)
     teacher = Teacher(model, vote)
     domain, result = _domain_and_blank_result(teacher, bounds, "exact" if exact else method)
     if exact:
-        result = exact_tree(teacher, domain, objective, deadline, result)
-        if certificate is None or result.tree is None:
+        result, proof = exact_tree(teacher, domain, objective, deadline, result)
+        if certificate is None or proof is None:
             return result
-        return certified(result, teacher, domain, vote, Deadline(timeout), certificate)
+        return certified(result, proof, teacher, domain, Deadline(timeout), certificate)
 
     random = np.random.default_rng(seed)
     given = read_data(data, target, teacher)
@@ -94,7 +94,7 @@ def distill(
     else:
         test_target = column if test_target is None else test_target
         used, held = given, read_data(test, test_target, teacher, "the test rows")
-    fitting = share_of(deadline, _FITTING_SHARE)
+    fitting = deadline.share(_FITTING_SHARE)
     fitted = fit(teacher, used.rows, validation, settings, random, fitting)
     result = replace(
         result,
@@ -107,10 +107,10 @@ def distill(
     )
     if len(held.rows):
         seen = teacher.was_trained_on(given.rows if test is None else held.rows)
-        result = replace(result, held_out=judging.measure(teacher, fitted, held, seen))
+        result = replace(result, held_out=fidelity.measure(teacher, fitted, held, seen))
     if prove_leaves:
         proving = None if timeout is None else deadline
-        checks = judging.check_each_leaf(teacher, result.tree, domain, proving)
+        checks = check_leaves(teacher.source, result.tree, domain, proving)
         result = replace(result, leaf_checks=checks)
     return result
 

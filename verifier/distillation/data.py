@@ -10,7 +10,8 @@ from forest_encodings.errors import InputError
 from verifier.distillation.columns import compact
 from verifier.distillation.generators import Random, one_of_each
 from verifier.distillation.teacher import Teacher
-from verifier.tables.table import is_number, read_table
+from verifier.tables.cells import is_number
+from verifier.tables.table import read_table
 
 _NO_CLASS = -1
 
@@ -31,7 +32,7 @@ def read_data(data: Any, target: Any, teacher: Teacher, what: str = "the data") 
     table, accepts = read_table(data, what), teacher.forest.accepts
     if isinstance(target, str | int | np.integer):
         table, target = table.split_off(target if isinstance(target, str) else int(target))
-    table = table.for_model(accepts.n_features, teacher.forest.feature_names)
+    table = table.for_model(accepts.n_features, teacher.forest.feature_names, teacher.classes)
     given = table.numbers()
     rows = floats.nearest(given, "float32")
     refused = np.isinf(rows) | ~accepts.admits(rows)

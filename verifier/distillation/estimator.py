@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from forest_encodings.arrays import Array, Floats
 from verifier.distillation.api import distill
 from verifier.distillation.fitting import Method
-from verifier.tables.table import positions_of
+from verifier.tables.cells import positions_of
 
 
 class DistilledTreeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]

@@ -19,6 +19,7 @@ from verifier.distillation.pruning import KNEE_RANGE, Prunings
 from verifier.distillation.teacher import Teacher
 from verifier.distillation.tree import Tree
 from verifier.distillation.waiting import Steps
+from verifier.support.arguments import check_choice, check_count
 from verifier.support.deadline import Deadline, OutOfTime
 from verifier.support.progress import progress
 
@@ -50,12 +51,10 @@ class Settings:
     samples: int | None = None
 
     def __post_init__(self) -> None:
-        if self.method not in get_args(Method):
-            choices = ", ".join(get_args(Method))
-            raise InputError(f"the method is {self.method!r}; choose one of {choices}")
+        check_choice(self.method, "the method", get_args(Method))
         for name, value in (("max_nodes", self.max_nodes), ("samples", self.samples)):
-            if value is not None and not (isinstance(value, int | np.integer) and value >= 1):
-                raise InputError(f"{name} is {value!r}; give a whole number of at least 1")
+            if value is not None:
+                check_count(value, name, 1)
         if self.method == "cart" and self.samples is not None:
             raise InputError("the method 'cart' generates no rows; leave out samples")
 

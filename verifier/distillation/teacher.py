@@ -22,7 +22,7 @@ class Teacher:
     """A tree classifier on float32 inputs, which are all that a scikit-learn tree tells apart."""
 
     def __init__(self, model: Any, vote: Vote = "soft") -> None:
-        self.source = open_sources([model], vote)[0]
+        self.source, self.vote = open_sources([model], vote)[0], vote
         dtypes = self.source.dtypes
         forest = self.source.read("float32" if "float32" in dtypes else dtypes[0])
         if not isinstance(forest, Forest):
@@ -44,12 +44,11 @@ class Teacher:
         forest, readout = self.forest, self.forest.readout
         if readout.skips_absent:
             return evaluate.winners(readout, evaluate.scores(forest, rows))
-        sums = np.tile(readout.start.astype(readout.dtype), (len(rows), 1))
+        sums = readout.first_sums(len(rows))
         for first in range(0, len(rows), _ROWS_AT_ONCE):
             part = slice(first, first + _ROWS_AT_ONCE)
             _add_votes(forest.trees, forest.votes, _by_column(rows[part]), sums[part])
-        scores = sums / sums.dtype.type(readout.divisor) + readout.offset.astype(readout.dtype)
-        return evaluate.winners(readout, scores.astype(np.float64))
+        return evaluate.winners(readout, readout.finish(sums))
 
     def was_trained_on(self, rows: Array) -> bool:
         """Whether these rows evidently include the training set.

@@ -11,11 +11,6 @@ from verifier.support.progress import progress
 _TICK_SECONDS = 0.1
 
 
-def share_of(deadline: Deadline, share: float) -> Deadline:
-    """A deadline for one step, after this share of the time that is left."""
-    return Deadline(max(deadline.remaining * share, 1e-9))
-
-
 class Steps:
     """Gives each step its share of the time that is left, and notes if one used it up."""
 
@@ -24,7 +19,7 @@ class Steps:
 
     @contextmanager
     def next(self, share: float) -> Iterator[Deadline]:
-        limit = share_of(self._deadline, share)
+        limit = self._deadline.share(share)
         yield limit
         self.cut_short |= not limit.remaining
 

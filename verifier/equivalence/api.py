@@ -4,7 +4,7 @@ import math
 import os
 import time
 from dataclasses import replace
-from typing import Any
+from typing import Any, get_args
 
 from forest_encodings.errors import InputError
 from forest_encodings.evaluate import Model
@@ -21,6 +21,7 @@ from verifier.equivalence.subjects import Subjects
 from verifier.networks.activations import ActivationLike
 from verifier.readers.opening import Vote
 from verifier.readers.source import Source
+from verifier.support.arguments import check_choice
 from verifier.support.deadline import Deadline
 from verifier.support.files import PathLike, check_output
 from verifier.support.plotting import PICTURE_SUFFIXES
@@ -62,18 +63,17 @@ def verify(
     for name, value in (("tolerance", tolerance), ("tie effort", tie_effort)):
         if value is not None and not 0 <= value < math.inf:
             raise InputError(f"the {name} is {value}; give a number that is 0 or more")
-    for path, suffixes in ((emit, (".cnf", ".smt2")), (plot, PICTURE_SUFFIXES)):
-        if path is not None:
-            check_output(path, suffixes, model, other, data, bounds, like)
-    if certificate is not None:
-        check_place(certificate)
+    check_choice(engine, "the engine", get_args(EngineName))
+    check_output(emit, (".cnf", ".smt2"), model, other, data, bounds, like)
+    check_output(plot, PICTURE_SUFFIXES, model, other, data, bounds, like)
+    check_place(certificate)
     given = [model] if other is None else [model, other]
     subjects = Subjects.open(given, activation, vote, missing, dtype, data)
     accepted, first = subjects.accepted, subjects.models[0]
     if tolerance is not None and first.readout.classes is not None:
         raise InputError("--tolerance is for regressors; for classifiers see --allow-ties")
-    rows, known = domains.read_rows(data, accepted, subjects.feature_names)
-    like_rows, known = domains.read_rows(like, accepted, known)
+    rows, known = subjects.read_rows(data, subjects.feature_names)
+    like_rows, known = subjects.read_rows(like, known)
     names = domains.names_or_numbers(known, accepted)
     domain = domains.choose_domain(accepted, names, rows, bounds, finite)
     settings = Settings(deadline, engine, allow_ties, tie_effort, tolerance, like_rows)

@@ -1,19 +1,17 @@
 """Writing the certificate of a `verify` result."""
 
-from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from forest_encodings.arrays import Array
 from forest_encodings.domain import Domain
-from verifier.certificates.folder import digest, drafting
+from verifier.certificates.folder import Draft, digest, drafting
 from verifier.certificates.proofs import MOST_CONFLICTS, write_refutation
 from verifier.equivalence import domains, obligations
+from verifier.equivalence.engines.sat import SatSearch
 from verifier.equivalence.judging import GaveUp
 from verifier.equivalence.result import VerifyResult
-from verifier.equivalence.sat_engine import SatSearch
 from verifier.equivalence.stages import Stages
 from verifier.equivalence.subjects import Subjects
 from verifier.support.deadline import Deadline, OutOfTime
@@ -53,27 +51,24 @@ def certify(
     }
     if domain.rows is not None:
         arrays = {"rows": domain.rows}
-    with drafting(path, manifest, arrays) as folder:
+    with drafting(path, manifest, arrays) as draft:
         if result.verdict in ("equivalent", "equivalent_up_to_ties"):
             for number, pair in enumerate(subjects.pairs(domain, names)):
-                up_to_ties, listed = result.verdict != "equivalent", domain.rows is not None
-                # Lemmas on the rows' ranges are stronger than lemmas on the rows, and smaller.
-                ranges = replace(domain, rows=None)
-                stages = Stages(pair, ranges, deadline, result.tolerance, up_to_ties, listed)
-                pairs.append(_prove_pair(stages, folder, number, arrays))
+                stages = obligations.stages_for(
+                    pair, domain, result.verdict, result.tolerance, deadline
+                )
+                pairs.append(_prove_pair(stages, draft, number, arrays))
     asserted = ["that the models agree"] * any(not own["proved"] for own in pairs)
     return (*asserted, *["the lower bound on the tree's size"] * (tree_bound is not None))
 
 
 def _prove_pair(
-    stages: Stages, folder: Path, number: int, arrays: dict[str, Array]
+    stages: Stages, draft: Draft, number: int, arrays: dict[str, Array]
 ) -> dict[str, Any]:
     try:
         with progress("certificate", unit="formulas") as bar:
             for name, circuit in obligations.lemmas(stages):
-                stem = folder / f"pair{number}-{name}"
-                formula = circuit.n_variables, circuit.clauses
-                if not write_refutation(stem, *formula, stages.deadline, circuit.hints):
+                if not write_refutation(draft, f"pair{number}-{name}", circuit, stages.deadline):
                     return {"proved": False}
                 bar.update()
         if stages.swept_equal or stages.by_rows:
@@ -83,8 +78,7 @@ def _prove_pair(
             if not search.advance(MOST_CONFLICTS):
                 return {"proved": False}
         circuit = obligations.votes_formula(stages, search.settled)
-        stem = folder / f"pair{number}-votes"
-        proved = write_refutation(stem, circuit.n_variables, circuit.clauses, stages.deadline)
+        proved = write_refutation(draft, f"pair{number}-votes", circuit, stages.deadline)
     except (OutOfTime, GaveUp):
         return {"proved": False}
     arrays[f"pair{number}-partner"] = comparison.alignment.partner

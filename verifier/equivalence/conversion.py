@@ -52,10 +52,9 @@ def convert(
 
     Activations other than "heaviside" and "relu" need `data`, and hold on those rows only.
     """
-    if output is not None:
-        check_output(output, (".npz", ".onnx"), model, data)
+    check_output(output, (".npz", ".onnx"), model, data)
     subjects = Subjects.open([model], activation, vote, missing, dtype, data)
-    rows, names = domains.read_rows(data, subjects.accepted, subjects.feature_names)
+    rows, names = subjects.read_rows(data, subjects.feature_names)
     names = domains.names_or_numbers(names, subjects.accepted)
     domain = domains.choose_domain(subjects.accepted, names, rows, None, False)
     network = next(subjects.pairs(domain, names)).models[1]

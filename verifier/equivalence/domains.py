@@ -1,7 +1,7 @@
 """Choosing and describing the domain of a verification."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
@@ -12,9 +12,9 @@ from forest_encodings.errors import InputError
 from forest_encodings.evaluate import Model
 from forest_encodings.floats import FloatType
 from verifier.readers.source import Source
+from verifier.support.arguments import check_choice
 from verifier.support.text import counted, printable
 from verifier.tables.bounds import read_bounds
-from verifier.tables.table import read_table
 
 FINITE, SPECIAL = "finite inputs", "missing or infinite values"
 _RANGES_SHOWN = 4
@@ -23,8 +23,8 @@ _RANGES_SHOWN = 4
 def input_type(sources: list[Source], wanted: str | None, data: Any = None) -> FloatType:
     """The widest type that matters to one of the models and that all of them take."""
     shared = [t for t in ("float64", "float32") if all(t in source.dtypes for source in sources)]
-    if wanted is not None and wanted not in ("float32", "float64"):
-        raise InputError(f"dtype is {wanted!r}; choose 'float32' or 'float64'")
+    if wanted is not None:
+        check_choice(wanted, "the dtype", get_args(FloatType))
     if wanted is not None and wanted not in shared:
         refuser = next(source for source in sources if wanted not in source.dtypes)
         raise InputError(f"the {refuser.kind} takes no {wanted} input; leave out --dtype")
@@ -96,16 +96,6 @@ def _around(rows: Floats, domain: Domain) -> Domain:
     low, high = np.nanmin(numbers, axis=0), np.nanmax(numbers, axis=0)
     missing = np.asarray(np.isnan(rows).any(axis=0))
     return replace(domain, low=low, high=high, missing=missing, rows=rows)
-
-
-def read_rows(
-    data: Any, domain: Domain, names: tuple[str, ...] | None
-) -> tuple[Floats | None, tuple[str, ...] | None]:
-    """The rows in the domain's type, and the feature names: those given, or else the header's."""
-    if data is None:
-        return None, names
-    table = read_table(data).for_model(domain.n_features, names)
-    return floats.nearest(table.numbers(), domain.dtype), names or table.names
 
 
 def position_in(rows: Floats, row: Floats) -> int | None:

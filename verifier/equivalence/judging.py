@@ -192,14 +192,9 @@ def _score_ranges(model: evaluate.Model, box: Domain, corner: Floats) -> tuple[F
     addends = intervals.vote_ranges(
         votes.value, units[:, row_of_each_entry(votes.start)], readout.dtype
     )
-    sums = np.tile(readout.start.astype(readout.dtype), (2, 1))
+    sums = readout.first_sums(2)
     with np.errstate(all="ignore"):
-        for end in range(2):
-            np.add.at(
-                sums[end], votes.score, addends[end].astype(readout.dtype)
-            )  # one by one, in order
-    scores = np.column_stack(
-        [rounding.finish(readout, sums[:, k], k) for k in range(readout.n_scores)]
-    )
-    varying = intervals.only_units(model, np.flatnonzero(units[0] < units[1]))
-    return scores, np.unique(varying.first.source % model.n_features)
+        for own, end in zip(sums, addends.astype(readout.dtype), strict=True):
+            np.add.at(own, votes.score, end)  # one by one, in order
+    varying = model.only_units(np.flatnonzero(units[0] < units[1]))
+    return readout.finish(sums), np.unique(varying.first.source % model.n_features)

@@ -1,14 +1,26 @@
 """The formulas whose refutations make up a claim about one pair. Writer and checker share them."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from forest_encodings.arrays import Ints
 from forest_encodings.cnf.circuit import Circuit
 from forest_encodings.cnf.lemmas import overlay_lemmas, sweep_lemmas
 from forest_encodings.cnf.question import question_formula
 from forest_encodings.comparison import Question
+from forest_encodings.domain import Domain
 from verifier.equivalence.candidates import settle_around
+from verifier.equivalence.pair import Pair
 from verifier.equivalence.stages import Stages
+from verifier.support.deadline import Deadline
+
+
+def stages_for(
+    pair: Pair, domain: Domain, verdict: str, tolerance: float | None, deadline: Deadline
+) -> Stages:
+    """Lemmas on the ranges of listed rows are stronger than lemmas on the rows, and smaller."""
+    up_to_ties, listed = verdict != "equivalent", domain.rows is not None
+    return Stages(pair, replace(domain, rows=None), deadline, tolerance, up_to_ties, listed)
 
 
 def lemmas(stages: Stages) -> Iterator[tuple[str, Circuit]]:

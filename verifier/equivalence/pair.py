@@ -1,6 +1,6 @@
 """The two models of a verification: our readings of them, held against their real runtimes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -44,6 +44,8 @@ class Pair:
     sources: tuple[Source, Source]
     models: tuple[Model, Model]
     feature_names: tuple[str, ...]
+    #: By domain, the inputs on which the readings were borne out.
+    probes: dict[Domain, Floats] = field(default_factory=dict)
 
     @cached_property
     def labels(self) -> Labels:
@@ -112,6 +114,8 @@ class Pair:
 
     def check_readings(self, domain: Domain) -> Floats:
         """Compare each reading with its runtime on boundary inputs, and return those inputs."""
+        if domain in self.probes:
+            return self.probes[domain]
         forests = [model for model in self.models if isinstance(model, Forest)]
         parts = [boundary_rows(forest, domain, _PROBES_PER_MODEL) for forest in forests]
         rows = np.stack(parts, axis=1).reshape(-1, domain.n_features) if parts else _corners(domain)
@@ -119,6 +123,7 @@ class Pair:
             if not self.sources[side].is_ours:
                 own = rows[: self.rows_at_once] if isinstance(model, Network) else rows
                 self.replay(side, own, self.run(side, own), domain.dtype)
+        self.probes[domain] = rows
         return rows
 
 

@@ -10,7 +10,7 @@ from forest_encodings.comparison import changed_leaves
 from forest_encodings.domain import Domain
 from forest_encodings.lifting import Lifted
 from forest_encodings.network import Network
-from verifier.equivalence.engines import make_engine
+from verifier.equivalence.engines import EngineName, make_engine
 from verifier.equivalence.judging import Difference, GaveUp
 from verifier.equivalence.pair import Pair
 from verifier.equivalence.stages import Stages
@@ -23,7 +23,7 @@ Verdict = Literal["equivalent", "equivalent_up_to_ties", "different", "unknown"]
 @dataclass(frozen=True)
 class Settings:
     deadline: Deadline
-    engine: str = "auto"
+    engine: EngineName = "auto"
     allow_ties: bool = False
     tie_effort: float = 1.0
     tolerance: float | None = None

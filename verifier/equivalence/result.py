@@ -1,7 +1,5 @@
 """What `verify` returns, and how it reads."""
 
-import csv
-import io
 import textwrap
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -12,7 +10,7 @@ from forest_encodings.floats import FloatType
 from verifier.certificates.folder import Written
 from verifier.equivalence.diagnosis import Cause
 from verifier.equivalence.proving import Verdict
-from verifier.support.files import PathLike, writing
+from verifier.support.files import PathLike, write_csv
 from verifier.support.text import json_value, printable, spreadsheet_cell
 
 _WORST_FIRST: tuple[Verdict, ...] = ("different", "unknown", "equivalent_up_to_ties", "equivalent")
@@ -109,12 +107,8 @@ class VerifyResult:
 
     def save_counterexamples(self, path: PathLike) -> None:
         """A CSV of the inputs alone, exact to the last bit, which `--data` reads back."""
-        text = io.StringIO()
-        table = csv.writer(text)
-        table.writerow(map(spreadsheet_cell, self.feature_names))
-        table.writerows([repr(value) for value in found.input] for found in self.counterexamples)
-        with writing(path) as file:
-            file.write(text.getvalue().encode())
+        inputs = (found.input for found in self.counterexamples)
+        write_csv(path, [map(spreadsheet_cell, self.feature_names), *inputs])
 
     def to_json(self) -> dict[str, Any]:
         return {

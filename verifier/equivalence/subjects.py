@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
-from forest_encodings import rounding
+from forest_encodings import floats, rounding
+from forest_encodings.arrays import Floats
 from forest_encodings.domain import Domain
 from forest_encodings.errors import InputError
 from forest_encodings.evaluate import Model
@@ -15,6 +16,7 @@ from verifier.equivalence.pair import Pair
 from verifier.networks.activations import ActivationLike, derive_network
 from verifier.readers.opening import Vote, open_model
 from verifier.readers.source import Source, own_source
+from verifier.tables.table import read_table
 
 
 def open_sources(given: Sequence[Any], vote: Vote) -> list[Source]:
@@ -66,6 +68,16 @@ class Subjects:
     def feature_names(self) -> tuple[str, ...] | None:
         return self.models[0].feature_names or self.models[-1].feature_names
 
+    def read_rows(
+        self, data: Any, names: tuple[str, ...] | None
+    ) -> tuple[Floats | None, tuple[str, ...] | None]:
+        """The rows in the input type, and the feature names: those given, or else the header's."""
+        if data is None:
+            return None, names
+        classes = self.models[0].readout.classes
+        table = read_table(data).for_model(self.accepted.n_features, names, classes)
+        return floats.nearest(table.numbers(), self.accepted.dtype), names or table.names
+
     def caveats(self) -> str:
         """What a claim about these models takes for granted, to follow the domain in words."""
         notes = [
@@ -82,8 +94,9 @@ class Subjects:
         source, model = self.sources[0], self.models[0]
         if len(self.models) == 2:
             yield Pair((source, self.sources[1]), (model, self.models[1]), names)
+        probes: dict[Domain, Floats] = {}  # the one reading needs checking only once
         for activation in self.activations:
             assert isinstance(model, Forest)
             network = derive_network(model, activation, domain.rows, self.masked)
-            yield Pair((source, own_source(network)), (model, network), names)
+            yield Pair((source, own_source(network)), (model, network), names, probes)
             del network

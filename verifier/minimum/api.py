@@ -9,7 +9,8 @@ from verifier.certificates.folder import Written, check_place
 from verifier.minimum.coordinator import find_minimum
 from verifier.minimum.result import SearchResult
 from verifier.minimum.settings import Settings
-from verifier.minimum.survey import BoundsResult, survey
+from verifier.minimum.survey.result import BoundsResult
+from verifier.minimum.survey.running import survey
 from verifier.minimum.task import majority_task, table_task
 from verifier.support.deadline import Deadline
 from verifier.support.files import PathLike
@@ -59,8 +60,7 @@ def search(
     if cube and n is None:
         raise InputError("the whole cube needs n; leave out cube for a table")
     task = table_task(data, target, trees) if n is None else majority_task(n, trees, cube=cube)
-    if certificate is not None:
-        check_place(certificate)
+    check_place(certificate)
     result = SearchResult.of(find_minimum(task, settings, deadline))
     if certificate is None:
         return result

@@ -1,13 +1,12 @@
 """Writing the certificate of a `search` result."""
 
-from pathlib import Path
 from typing import Any
 
 from forest_encodings.minimum.formula import ForestFormula, estimate_clauses
 from forest_encodings.minimum.margin import margin_bound
 from forest_encodings.minimum.problem import Problem
 from forest_encodings.minimum.regions import list_regions
-from verifier.certificates.folder import drafting
+from verifier.certificates.folder import Draft, drafting
 from verifier.certificates.proofs import write_refutation
 from verifier.minimum.result import SearchResult
 from verifier.minimum.settings import Settings
@@ -35,15 +34,13 @@ def certify(
         "symmetry": settings.symmetry,
     }
     arrays = {} if majority else {"rows": task.rows, "labels": task.problem.labels}
-    with drafting(path, manifest, arrays) as folder:
-        manifest["method"] = method = _refute(
-            task.problem, result.lower, settings, deadline, folder
-        )
+    with drafting(path, manifest, arrays) as draft:
+        manifest["method"] = method = _refute(task.problem, result.lower, settings, deadline, draft)
     return (f"the lower bound ({result.lower_method})",) * (method == "asserted")
 
 
 def _refute(
-    problem: Problem, lower: int, settings: Settings, deadline: Deadline, folder: Path
+    problem: Problem, lower: int, settings: Settings, deadline: Deadline, draft: Draft
 ) -> str:
     if lower <= problem.n_trees:
         return "one leaf a tree"
@@ -52,11 +49,9 @@ def _refute(
         return "margin"
     if estimate_clauses(problem, lower - 1, symmetry=settings.symmetry) > MAX_CERTIFIED_CLAUSES:
         return "asserted"
-    clauses = ForestFormula(problem, lower - 1, symmetry=settings.symmetry).clauses
+    formula = ForestFormula(problem, lower - 1, symmetry=settings.symmetry)
     try:
-        proved = write_refutation(
-            folder / "fewer-leaves", clauses.n_variables, clauses.rows, deadline
-        )
+        proved = write_refutation(draft, "fewer-leaves", formula.circuit, deadline)
     except OutOfTime:
         proved = False
     return "sat" if proved else "asserted"

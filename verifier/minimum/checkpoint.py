@@ -14,7 +14,6 @@ from verifier.support.files import PathLike, reading, writing
 
 FORMAT = "forest-verifier/search"
 VERSION = 1
-SUFFIXES = (".npz",)
 
 
 def save_checkpoint(

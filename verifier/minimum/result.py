@@ -9,11 +9,9 @@ from forest_encodings.forest import Forest
 from verifier.certificates.folder import Written
 from verifier.minimum.ledger import Ledger
 from verifier.readers.forest_json import read_forest
-from verifier.support.files import PathLike, check_output, writing
-from verifier.support.plotting import PICTURE_SUFFIXES, save_figure
+from verifier.support.files import PathLike, write_text
+from verifier.support.plotting import save_figure
 from verifier.support.text import counted, printable
-
-FOREST_SUFFIXES = (".json",)
 
 _MAX_LEAVES_SHOWN = 40
 
@@ -61,14 +59,11 @@ class SearchResult:
         return read_forest(self.document)
 
     def save(self, path: PathLike) -> None:
-        check_output(path, FOREST_SUFFIXES)
-        with writing(path) as file:
-            file.write(json.dumps(self.document).encode() + b"\n")
+        write_text(path, json.dumps(self.document) + "\n")
 
     def draw(self, path: PathLike) -> None:
         from verifier.minimum.drawing import draw_forest
 
-        check_output(path, PICTURE_SUFFIXES)
         save_figure(draw_forest(self.forest, self._test_text, self._headline()), path)
 
     def to_json(self) -> dict[str, Any]:

@@ -33,19 +33,12 @@ class Answer(NamedTuple):
     left_open: list[Cube]
 
 
-class _TimeSlice(Deadline):
-    """The deadline of a solver that outlives each unit of work."""
-
-    def restart(self, seconds: float) -> None:
-        super().__init__(seconds)
-
-
 class _Prover:
     #: How many leaves more than asked for a new formula allows, so that it serves for longer.
     headroom = 0
 
     def __init__(self, workshop: Workshop) -> None:
-        self._workshop, self._slice = workshop, _TimeSlice()
+        self._workshop, self._slice = workshop, Deadline()  # restarts with each unit
         self._owned = workshop.enter_context(ExitStack())
         self._loaded: tuple[ForestFormula, SatSolver] | None = None
 
@@ -71,8 +64,7 @@ class _Prover:
             capacity = roomy if formula_fits(workshop, roomy) else leaves
             formula = ForestFormula(workshop.problem, capacity, symmetry=workshop.symmetry)
             solver = self._owned.enter_context(SatSolver(self._slice))
-            solver.add(formula.clauses.rows)
-            formula.clauses.rows.clear()  # the solver has its own copy
+            solver.add(formula.circuit.take_clauses())
             self._loaded = formula, solver
         return self._loaded
 

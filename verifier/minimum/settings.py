@@ -4,8 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from forest_encodings.errors import InputError
-from verifier.minimum.checkpoint import SUFFIXES
-from verifier.minimum.task import check_count
+from verifier.support.arguments import check_choice, check_count
 from verifier.support.files import PathLike, check_output
 
 MAX_JOBS = 256
@@ -26,8 +25,7 @@ class Settings:
     watch: Callable[[int, int], None] | None = None
 
     def __post_init__(self) -> None:
-        if self.engine not in ("auto", "sat"):
-            raise InputError(f"the engine is {self.engine!r}; choose 'auto' or 'sat'")
+        check_choice(self.engine, "the engine", ("auto", "sat"))
         check_count(self.seed, "the seed", 0, 2**32 - 1)
         if self.jobs is not None:
             check_count(self.jobs, "the number of jobs", 1, MAX_JOBS)
@@ -36,5 +34,4 @@ class Settings:
         for goal in (self.until_lower, self.until_upper):
             if goal is not None:
                 check_count(goal, "the bound to reach", 1, 1_000_000)
-        if self.checkpoint is not None:
-            check_output(self.checkpoint, SUFFIXES)
+        check_output(self.checkpoint, (".npz",))

@@ -11,6 +11,7 @@ from forest_encodings.errors import InputError
 from forest_encodings.evaluate import predict
 from forest_encodings.minimum.problem import Problem, Split, Tree, majority_points
 from verifier.readers.forest_json import FORMAT, VERSION, read_forest
+from verifier.support.arguments import check_count
 from verifier.support.text import counted, json_value
 from verifier.tables.table import Table, read_table
 
@@ -84,17 +85,8 @@ def table_task(data: Any, target: Any, n_trees: int) -> Task:
 
 
 def check_n(n: object, name: str) -> None:
-    if not _is_whole(n, 1, MAX_N) or n not in range(1, MAX_N + 1, 2):
+    if not isinstance(n, Integral) or n not in range(1, MAX_N + 1, 2):
         raise InputError(f"{name} is {n!r}; give an odd number from 1 to the limit of {MAX_N}")
-
-
-def check_count(value: object, name: str, low: int, high: int) -> None:
-    if not _is_whole(value, low, high):
-        raise InputError(f"{name} is {value!r}; give a whole number from {low} to {high:,}")
-
-
-def _is_whole(value: object, low: int, high: int) -> bool:
-    return isinstance(value, Integral) and not isinstance(value, bool) and low <= int(value) <= high
 
 
 def _features(table: Table) -> Floats:

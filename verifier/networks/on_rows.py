@@ -96,9 +96,8 @@ def _imitate(steps: Network, first: Layer, activation: Activation, reach: float)
 
 def _in_pairs(layer: Layer) -> Layer:
     """Units `z + 1` and `z` for each unit `z`."""
-    start, entries = take_rows(layer.start, np.repeat(np.arange(len(layer.bias)), 2))
-    bias = interleave(layer.bias + 1, layer.bias)
-    return Layer(start, layer.source[entries], layer.weight[entries], bias)
+    doubled = layer.take(np.repeat(np.arange(len(layer.bias)), 2))
+    return doubled._replace(bias=interleave(layer.bias + 1, layer.bias))
 
 
 def _with_casting_votes(steps: Network, forest: Forest, rows: Floats, wanted: Ints) -> Network:

@@ -7,7 +7,7 @@ import networkx as nx
 import numpy as np
 from matplotlib.figure import Figure
 
-from forest_encodings import evaluate, intervals
+from forest_encodings import evaluate
 from forest_encodings.arrays import Floats, Ints, row_of_each_entry
 from forest_encodings.errors import InputError
 from forest_encodings.evaluate import Model
@@ -108,7 +108,7 @@ def _node_label(forest: Forest, node: int, names: Sequence[str]) -> str:
 
 
 def _network_graph(network: Network, units: Ints, row: Floats | None, names: Sequence[str]) -> Any:
-    part, graph = intervals.only_units(network, units), nx.DiGraph()
+    part, graph = network.only_units(units), nx.DiGraph()
     classes = network.readout.classes if network.readout.n_scores > 1 else None
     off = np.zeros(len(part.first.bias)), np.zeros(len(units))
     values = off if row is None else evaluate.unit_values(part, row)

@@ -6,7 +6,7 @@ import zipfile
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from forest_encodings.errors import InputError
 from forest_encodings.forest import Forest
@@ -17,6 +17,7 @@ from verifier.readers import forest_json
 from verifier.readers.limits import check_bytes
 from verifier.readers.saved import SavedLightGBM, SavedXGBoost
 from verifier.readers.source import Source, own_source
+from verifier.support.arguments import check_choice
 from verifier.support.files import reading
 
 Vote = Literal["soft", "hard"]
@@ -28,8 +29,7 @@ _UTF8_MARK = b"\xef\xbb\xbf"
 
 def open_model(model: Any, vote: Vote = "soft") -> Source:
     """Open a path or a live model. `vote="hard"` changes only forests that average their trees."""
-    if vote not in ("soft", "hard"):
-        raise InputError(f"vote is {vote!r}; choose 'soft' or 'hard'")
+    check_choice(vote, "the vote", get_args(Vote))
     if not isinstance(model, str | os.PathLike):
         return _open_object(model, vote)
     # Some damage shows only when the model's own library runs it.

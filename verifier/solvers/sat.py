@@ -54,10 +54,6 @@ class SatSolver:
         """After True: entry `v - 1` is `v` or `-v`."""
         return list(self._solver.get_model())
 
-    def core(self) -> list[int]:
-        """After False: assumptions that cannot hold together."""
-        return list(self._solver.get_core() or ())
-
     def proof(self) -> list[str]:
         """After False, with `proof=True`: the lines of a DRAT proof."""
         return list(self._solver.get_proof())

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from verifier.support.files import PathLike, writing
+from verifier.support.files import PathLike, check_output, writing
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -12,5 +12,6 @@ PICTURE_SUFFIXES = (".png", ".svg", ".pdf")
 
 
 def save_figure(figure: "Figure", path: PathLike) -> None:
+    check_output(path, PICTURE_SUFFIXES)
     with writing(path) as file:
         figure.savefig(file, format=Path(path).suffix[1:].lower(), dpi=130, bbox_inches="tight")

@@ -10,8 +10,8 @@ import numpy as np
 
 from forest_encodings.domain import Domain
 from forest_encodings.errors import InputError
-from verifier.support.files import reading
-from verifier.tables.table import positions_of
+from verifier.support.files import reading, unique_keys
+from verifier.tables.cells import positions_of
 
 _DEFAULT = "*"
 _KINDS = ("real", "integer", "binary")
@@ -25,7 +25,7 @@ def read_bounds(bounds: Any, accepts: Domain, feature_names: Sequence[str] | Non
     """The inputs of `accepts` within the bounds. A feature without any is every finite number."""
     if isinstance(bounds, str | os.PathLike):
         with reading(bounds, "JSON bounds"):
-            document = json.loads(Path(bounds).read_bytes(), object_pairs_hook=_without_repeats)
+            document = json.loads(Path(bounds).read_bytes(), object_pairs_hook=unique_keys)
             return read_bounds(document, accepts, feature_names)
     if not isinstance(bounds, Domain):
         ranges = _per_feature(bounds, accepts.n_features, feature_names)
@@ -36,12 +36,6 @@ def read_bounds(bounds: Any, accepts: Domain, feature_names: Sequence[str] | Non
         kind = "whole number" if domain.integer[feature] else f"{domain.dtype} value"
         raise InputError(f"the bounds of feature {name} hold no {kind} to check; widen them")
     return domain
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    if len(dict(pairs)) < len(pairs):
-        raise InputError("a name stands twice; keep one entry for it")
-    return dict(pairs)
 
 
 def _per_feature(bounds: Any, n_features: int, names: Sequence[str] | None) -> list[Range]:

@@ -11,7 +11,7 @@ from typing import Any
 import pandas as pd
 
 from forest_encodings.errors import InputError
-from verifier.tables.table import is_number
+from verifier.tables.cells import is_number
 
 _SEPARATORS = "\t;|,"  # the comma comes last, since it may also be a decimal mark
 _SAMPLE_LINES = 60

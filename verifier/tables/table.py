@@ -1,7 +1,6 @@
 """Tables of rows, and matching their columns to a model's features."""
 
 import os
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,8 +11,8 @@ import numpy as np
 from forest_encodings.arrays import Array, Floats
 from forest_encodings.errors import InputError
 from verifier.support.files import reading
-
-_LABEL_NAMES = frozenset({"label", "labels", "target", "class", "y"})
+from verifier.tables.cells import is_number, positions_of
+from verifier.tables.extra_column import extra_column
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,12 +35,20 @@ class Table:
         others = [i for i in range(len(self.columns)) if i != position % len(self.columns)]
         return self._select(others), self.columns[position]
 
-    def for_model(self, n_features: int, feature_names: Sequence[str] | None) -> Self:
-        """The model's features in its order. One extra column, the label, is dropped."""
+    def for_model(
+        self, n_features: int, feature_names: Sequence[str] | None, classes: Array | None
+    ) -> Self:
+        """The model's features in its order. One extra column, a label or index, is dropped."""
         if self.names is not None and feature_names is not None:
             return self._select(positions_of(feature_names, self.names, self.origin))
         if len(self.columns) == n_features + 1:
-            return self.split_off(self._label_position())[0]
+            extra = extra_column(self.columns, self.names, classes)
+            if extra is None:
+                raise InputError(
+                    f"{self.origin} has one column more than the model has features, and it is not "
+                    "clear which; name it 'label' or 'index', or remove it"
+                )
+            return self.split_off(extra)[0]
         if len(self.columns) != n_features:
             raise InputError(
                 f"{self.origin} has {len(self.columns)} columns, but the model takes {n_features} "
@@ -70,20 +77,6 @@ class Table:
         names = self.names and tuple(self.names[i] for i in positions)
         return replace(self, columns=tuple(self.columns[i] for i in positions), names=names)
 
-    def _label_position(self) -> int:
-        named = [i for i, name in enumerate(self.names or ()) if _folded(name) in _LABEL_NAMES]
-        worded = [i for i, column in enumerate(self.columns) if not is_number(column[0])]
-        for candidates in (named, worded):
-            if len(candidates) == 1:
-                return candidates[0]
-        ends = [i for i in (0, -1) if _looks_like_labels(self.columns[i])]
-        if len(ends) == 1:
-            return ends[0]
-        raise InputError(
-            f"{self.origin} has one column more than the model has features, and it is not clear "
-            "which; name the label column 'label', or remove it"
-        )
-
 
 def read_table(data: Any, what: str = "the data") -> Table:
     """A table from a CSV or .npy path, a data frame, or anything that numpy takes as a matrix."""
@@ -100,41 +93,6 @@ def read_table(data: Any, what: str = "the data") -> Table:
     if not table.columns or len(table.columns[0]) == 0:
         raise InputError(f"{what} is empty; give at least one row")
     return table
-
-
-def positions_of(wanted: Sequence[str], names: Sequence[str], origin: str) -> list[int]:
-    """Where each wanted name stands. Failing an exact match, case and spacing are ignored."""
-    keys = [(False, name) for name in names] + [(True, _folded(name)) for name in names]
-    count, place = Counter(keys), {key: i % len(names) for i, key in enumerate(keys)}
-    found: dict[int, str] = {}
-    for name in wanted:
-        key = (False, name) if (False, name) in place else (True, _folded(name))
-        if key not in place:
-            shown = ", ".join(map(repr, names[:5])) + ", ..." * (len(names) > 5)
-            raise InputError(f"{origin}: {name!r} is not among {shown}; check the names")
-        if count[key] > 1 or place[key] in found:
-            raise InputError(f"{origin}: the name {name!r} is ambiguous; make the names distinct")
-        found[place[key]] = name
-    return list(found)
-
-
-def is_number(cell: Any) -> bool:
-    try:
-        float(cell)
-    except (TypeError, ValueError):
-        return False
-    return True
-
-
-def _folded(name: str) -> str:
-    return " ".join(name.replace("_", " ").split()).casefold()
-
-
-def _looks_like_labels(column: Array) -> bool:
-    """Whole numbers, few of them distinct."""
-    if column.dtype.kind not in "biuf" or np.any(column != np.floor(column)):
-        return False
-    return len(np.unique(column)) <= max(2, len(column) // 2)
 
 
 def _from_frame(frame: Any, origin: str) -> Table:

@@ -20,6 +20,9 @@ class Circuit:
         self.n_variables += 1
         return self.n_variables
 
+    def variables(self, count: int) -> list[int]:
+        return [self.variable() for _ in range(count)]
+
     def require(self, *literals: int) -> None:
         """One of the literals holds."""
         if TRUE not in literals:
@@ -91,12 +94,10 @@ class Circuit:
         return gate
 
 
-def dimacs(
-    n_variables: int, clauses: Sequence[Sequence[int]], comments: Iterable[str] = ()
-) -> Iterator[str]:
+def dimacs(circuit: Circuit, comments: Iterable[str] = ()) -> Iterator[str]:
     yield from (f"c {comment}\n" for comment in comments)
-    yield f"p cnf {n_variables} {len(clauses)}\n"
-    yield from clause_lines(clauses)
+    yield f"p cnf {circuit.n_variables} {len(circuit.clauses)}\n"
+    yield from clause_lines(circuit.clauses)
 
 
 def clause_lines(clauses: Sequence[Sequence[int]]) -> Iterator[str]:

@@ -61,7 +61,7 @@ def miter(
     circuit.require(goal)
     inputs.close()
     header = ["Satisfiable exactly when the models' labels differ, adding trees in listed order."]
-    return dimacs(circuit.n_variables, circuit.clauses, header + inputs.legend())
+    return dimacs(circuit, header + inputs.legend())
 
 
 def _unit_steps(

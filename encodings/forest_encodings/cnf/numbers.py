@@ -3,8 +3,12 @@
 A *word* is a list of bits, lowest first. A *count* is unary: entry `i` says "more than `i`".
 """
 
+import sys
 from collections.abc import Callable, Sequence
+from functools import partial
 from heapq import heapify, heappop, heappush
+from itertools import combinations
+from math import comb
 
 from forest_encodings.cnf.circuit import FALSE, TRUE, Circuit
 
@@ -39,15 +43,30 @@ def word_at_least(circuit: Circuit, one: Bits, other: Bits, margin: int) -> int:
     return holds
 
 
-def add_counts(circuit: Circuit, one: Bits, other: Bits) -> Bits:
-    """A totalizer node (Bailleux and Boufkhad), in both directions."""
-    total = [circuit.variable() for _ in range(len(one) + len(other))]
+def add_counts(circuit: Circuit, one: Bits, other: Bits, cap: int = sys.maxsize) -> Bits:
+    """A totalizer node (Bailleux and Boufkhad), in both directions. It counts up to `cap`."""
+    total = circuit.variables(min(cap, len(one) + len(other)))
     reached, mine, theirs = ([TRUE, *count, FALSE] for count in (total, one, other))
     for i in range(len(one) + 1):
-        for j in range(len(other) + 1):
+        for j in range(min(len(other), len(total) - i) + 1):
             circuit.require(-mine[i], -theirs[j], reached[i + j])
             circuit.require(mine[i + 1], theirs[j + 1], -reached[i + j + 1])
     return total
+
+
+def capped_sum(circuit: Circuit, counts: Sequence[Bits], cap: int) -> Bits:
+    return sum_of([count[:cap] for count in counts], partial(add_counts, circuit, cap=cap))
+
+
+def require_at_most(
+    circuit: Circuit, limit: int, literals: Sequence[int], unless: int = FALSE
+) -> None:
+    if comb(len(literals), limit + 1) <= 4 * len(literals):
+        for chosen in combinations(literals, limit + 1):
+            circuit.require(unless, *(-literal for literal in chosen))
+    else:
+        exceeds = capped_sum(circuit, [[literal] for literal in literals], limit + 1)
+        circuit.require(unless, -exceeds[limit])
 
 
 def count_at_least(circuit: Circuit, one: Bits, other: Bits, margin: int) -> int:

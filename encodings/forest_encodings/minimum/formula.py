@@ -17,7 +17,8 @@ the one whose sequence of features is lexicographically least meets 2 and 3.
 from collections.abc import Iterable
 from itertools import pairwise
 
-from forest_encodings.minimum.clauses import Clauses
+from forest_encodings.cnf.circuit import Circuit
+from forest_encodings.cnf.numbers import capped_sum, require_at_most
 from forest_encodings.minimum.problem import Problem, Tree
 from forest_encodings.minimum.symmetry import interchangeable_features
 from forest_encodings.minimum.tree_formula import TreeFormula
@@ -27,15 +28,16 @@ class ForestFormula:
     """Forests of at most `max_leaves` leaves that are right on every point."""
 
     def __init__(self, problem: Problem, max_leaves: int, *, symmetry: bool = True) -> None:
-        self.problem, self.max_leaves, self.clauses = problem, max_leaves, Clauses()
+        self.problem, self.max_leaves, self.circuit = problem, max_leaves, Circuit()
         sizes = largest_trees(problem, max_leaves, symmetry)
-        self.trees = [TreeFormula(self.clauses, problem, size) for size in sizes]
+        self.trees = [TreeFormula(self.circuit, problem, size) for size in sizes]
         self._elect_labels()
         #: `_tests[k]`: the forest has more than `k` tests.
-        self._tests = self.clauses.total(
-            [tree.used for tree in self.trees], max_leaves - problem.n_trees + 1
+        self._tests = capped_sum(
+            self.circuit, [tree.used for tree in self.trees], max_leaves - problem.n_trees + 1
         )
-        self.clauses.rows += [[literal] for literal in self.at_most(max_leaves)]
+        for literal in self.at_most(max_leaves):
+            self.circuit.require(literal)
         if symmetry:
             for tree in self.trees:
                 tree.forbid_twin_leaves()
@@ -56,20 +58,20 @@ class ForestFormula:
         n_trees = self.problem.n_trees
         for point, label in enumerate(self.problem.labels.tolist()):
             wrong = [-tree.vote[point][label] for tree in self.trees]
-            self.clauses.at_most(int(self.problem.room[point]), wrong)
+            require_at_most(self.circuit, int(self.problem.room[point]), wrong)
             for rival in range(self.problem.n_classes if self.problem.n_classes > 2 else 0):
                 if rival != label:
                     against = [tree.vote[point][rival] for tree in self.trees]
-                    self.clauses.at_most(n_trees - (rival < label), wrong + against)
+                    require_at_most(self.circuit, n_trees - (rival < label), wrong + against)
 
     def _order_trees(self) -> None:
-        clauses = self.clauses
+        circuit = self.circuit
         for smaller, larger in pairwise(self.trees):
             for tests, exceeds in enumerate(smaller.used):
-                clauses.add(-exceeds, larger.used[tests])
+                circuit.require(-exceeds, larger.used[tests])
                 unequal = [-exceeds, *larger.used[tests + 1 : tests + 2]]
                 for feature, chosen in enumerate(smaller.feature[0]):
-                    clauses.add(*unequal, -chosen, *larger.feature[0][feature:])
+                    circuit.require(*unequal, -chosen, *larger.feature[0][feature:])
 
     def _order_features(self) -> None:
         roots = [features for tree in self.trees for features in tree.feature[:1]]
@@ -78,9 +80,9 @@ class ForestFormula:
             for first, second in pairwise(group):
                 earlier: list[int] = []  # holds only if an earlier slot tests `first`
                 for features in slots:
-                    self.clauses.add(-features[second], *earlier)
-                    so_far = self.clauses.variable()
-                    self.clauses.add(-so_far, features[first], *earlier)
+                    self.circuit.require(-features[second], *earlier)
+                    so_far = self.circuit.variable()
+                    self.circuit.require(-so_far, features[first], *earlier)
                     earlier = [so_far]
 
 

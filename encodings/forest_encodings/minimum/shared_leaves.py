@@ -11,7 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from forest_encodings.arrays import Ints
-from forest_encodings.minimum.clauses import Clauses
+from forest_encodings.cnf.circuit import Circuit
+from forest_encodings.cnf.numbers import require_at_most
 from forest_encodings.minimum.paper import majority_of
 from forest_encodings.minimum.problem import Problem, Split, Tree, preorder
 
@@ -56,15 +57,15 @@ class SharingFormula:
     """
 
     def __init__(self, problem: Problem) -> None:
-        self._problem, self.clauses = problem, Clauses()
+        self._problem, self.circuit = problem, Circuit()
         self._rows = problem.ranks.tolist()
         self._trees = [self._tree() for _ in range(problem.n_trees)]
         for point, label in enumerate(problem.labels.tolist()):
-            wrong = self.clauses.variables(problem.n_trees)
+            wrong = self.circuit.variables(problem.n_trees)
             for roles, is_wrong in zip(self._trees, wrong, strict=True):
                 for subcube in self._around(point, point):
-                    self.clauses.add(-roles[subcube][1 - label], is_wrong)
-            self.clauses.at_most(int(problem.room[point]), wrong)
+                    self.circuit.require(-roles[subcube][1 - label], is_wrong)
+            require_at_most(self.circuit, int(problem.room[point]), wrong)
         alike = np.triu(problem.labels[:, None] == problem.labels, 1)
         self.breaks = {(x, y): self._pair(x, y) for x, y in np.argwhere(alike).tolist()}
 
@@ -81,20 +82,20 @@ class SharingFormula:
 
     def _tree(self) -> dict[Subcube, list[int]]:
         """Each subcube's roles. It plays one if it is the root or a child, and otherwise none."""
-        clauses = self.clauses
+        circuit = self.circuit
         subcubes: list[Subcube] = list(product((None, 0, 1), repeat=self._problem.n_features))
-        roles = {subcube: clauses.variables(2 + len(_free(subcube))) for subcube in subcubes}
+        roles = {subcube: circuit.variables(2 + len(_free(subcube))) for subcube in subcubes}
         parents: dict[Subcube, list[int]] = {subcube: [] for subcube in subcubes}
-        clauses.add(*roles[subcubes[0]])
+        circuit.require(*roles[subcubes[0]])
         for subcube in subcubes:
-            clauses.at_most(1, roles[subcube])
+            require_at_most(circuit, 1, roles[subcube])
             for feature, tests in zip(_free(subcube), roles[subcube][2:], strict=True):
                 for child in (_fix(subcube, feature, bit) for bit in (0, 1)):
-                    clauses.add(-tests, *roles[child])
+                    circuit.require(-tests, *roles[child])
                     parents[child].append(tests)
         for subcube in subcubes[1:]:
             for role in roles[subcube]:
-                clauses.add(-role, *parents[subcube])
+                circuit.require(-role, *parents[subcube])
         return roles
 
     def _around(self, x: int, y: int) -> list[Subcube]:
@@ -103,12 +104,14 @@ class SharingFormula:
         return list(product(*([None, a] if a == b else [None] for a, b in pairs)))
 
     def _pair(self, x: int, y: int) -> int:
-        clauses, n_trees, label = self.clauses, self._problem.n_trees, self._problem.labels[x]
-        breaks, shares = clauses.variable(), clauses.variables(n_trees)
+        circuit, n_trees, label = self.circuit, self._problem.n_trees, self._problem.labels[x]
+        breaks, shares = circuit.variable(), circuit.variables(n_trees)
         around = self._around(x, y)
         for roles, share in zip(self._trees, shares, strict=True):
-            clauses.add(-share, *(roles[subcube][label] for subcube in around))
-        clauses.at_most(n_trees - majority_of(n_trees), [-share for share in shares], [-breaks])
+            circuit.require(-share, *(roles[subcube][label] for subcube in around))
+        require_at_most(
+            circuit, n_trees - majority_of(n_trees), [-share for share in shares], -breaks
+        )
         return breaks
 
 

@@ -20,20 +20,21 @@ A point's true path forces its vote, and each point has one vote, so the votes a
 from collections.abc import Container
 from itertools import pairwise
 
-from forest_encodings.minimum.clauses import Clauses
+from forest_encodings.cnf.circuit import TRUE, Circuit
+from forest_encodings.cnf.numbers import require_at_most
 from forest_encodings.minimum.problem import Problem, Split, Tree
 
 
 class TreeFormula:
-    def __init__(self, clauses: Clauses, problem: Problem, max_leaves: int) -> None:
-        self._clauses, self._problem = clauses, problem
+    def __init__(self, circuit: Circuit, problem: Problem, max_leaves: int) -> None:
+        self._circuit, self._problem = circuit, problem
         n_slots = max_leaves - 1
-        self.used = clauses.variables(n_slots)
+        self.used = circuit.variables(n_slots)
         self.parent = [self._parents(slot) for slot in range(n_slots)]
-        self.feature = [clauses.variables(problem.n_features) for _ in self.used]
-        self.above = [clauses.variables(problem.n_thresholds.max() - 1) for _ in self.used]
-        self.right = [clauses.variables(problem.n_points) for _ in self.used]
-        self.label = [clauses.variables(problem.n_classes) for _ in range(2 * n_slots + 1)]
+        self.feature = [circuit.variables(problem.n_features) for _ in self.used]
+        self.above = [circuit.variables(problem.n_thresholds.max() - 1) for _ in self.used]
+        self.right = [circuit.variables(problem.n_points) for _ in self.used]
+        self.label = [circuit.variables(problem.n_classes) for _ in range(2 * n_slots + 1)]
         self.vote = [self._one_class() for _ in range(problem.n_points)]
         self._reaches: list[list[int]] = []
         self._shape()
@@ -45,13 +46,13 @@ class TreeFormula:
         """Two sibling leaves of one class could be one leaf."""
         for left, right in zip(self.label[1::2], self.label[2::2], strict=True):
             for first, second in zip(left, right, strict=True):
-                self._clauses.add(-first, -second)
+                self._circuit.require(-first, -second)
 
     def forbid_idle_tests(self) -> None:
         """A test that sends all its points one way could be left out."""
         for slot, used in enumerate(self.used):
             for child in (2 * slot + 1, 2 * slot + 2):
-                self._clauses.add(-used, *self._reaches[child])
+                self._circuit.require(-used, *self._reaches[child])
 
     def decode(self, true: Container[int], node: int = 0) -> Tree:
         """The tree in an assignment, given as its true variables."""
@@ -66,75 +67,73 @@ class TreeFormula:
     def _parents(self, slot: int) -> dict[int, int]:
         if slot == 0:
             return {slot: self.used[slot]}
-        return {node: self._clauses.variable() for node in range(slot, 2 * slot + 1)}
+        return {node: self._circuit.variable() for node in range(slot, 2 * slot + 1)}
 
     def _one_class(self) -> list[int]:
         if self._problem.n_classes == 2:
-            second = self._clauses.variable()
+            second = self._circuit.variable()
             return [-second, second]
-        classes = self._clauses.variables(self._problem.n_classes)
-        self._clauses.at_most(1, classes)
+        classes = self._circuit.variables(self._problem.n_classes)
+        require_at_most(self._circuit, 1, classes)
         return classes
 
     def _shape(self) -> None:
         """Each node that exists is a leaf or is split, once."""
-        clauses = self._clauses
+        circuit = self._circuit
         for node, classes in enumerate(self.label):
             roles = classes + [parents[node] for parents in self.parent if node in parents]
-            clauses.at_most(1, roles)
+            require_at_most(circuit, 1, roles)
             if node == 0:
-                clauses.add(*roles)
+                circuit.require(*roles)
                 continue
             exists = self.used[(node - 1) // 2]
-            clauses.add(-exists, *roles)
+            circuit.require(-exists, *roles)
             for role in roles:
-                clauses.add(-role, exists)
+                circuit.require(-role, exists)
         for slot in range(1, len(self.used)):
-            clauses.add(-self.used[slot], *self.parent[slot].values())
-            clauses.at_most(1, list(self.parent[slot].values()))
+            circuit.require(-self.used[slot], *self.parent[slot].values())
+            require_at_most(circuit, 1, list(self.parent[slot].values()))
             for node, splits in self.parent[slot].items():
-                clauses.add(-splits, self.used[slot])
-                clauses.add(-splits, *(v for i, v in self.parent[slot - 1].items() if i < node))
+                circuit.require(-splits, self.used[slot])
+                circuit.require(-splits, *(v for i, v in self.parent[slot - 1].items() if i < node))
 
     def _test(self, slot: int) -> None:
-        clauses, features, above = self._clauses, self.feature[slot], self.above[slot]
-        clauses.add(-self.used[slot], *features)
-        clauses.at_most(1, features)
+        circuit, features, above = self._circuit, self.feature[slot], self.above[slot]
+        circuit.require(-self.used[slot], *features)
+        require_at_most(circuit, 1, features)
         for lower, higher in pairwise(above):
-            clauses.add(-higher, lower)
+            circuit.require(-higher, lower)
         for chosen, column in zip(features, self._problem.ranks.T.tolist(), strict=True):
-            clauses.add(-chosen, self.used[slot])
+            circuit.require(-chosen, self.used[slot])
             top = max(column)
             if top <= len(above):
-                clauses.add(-chosen, -above[top - 1])
+                circuit.require(-chosen, -above[top - 1])
             for rank, right in zip(column, self.right[slot], strict=True):
                 if 0 < rank < top:
-                    clauses.add(-chosen, above[rank - 1], right)
-                    clauses.add(-chosen, -above[rank - 1], -right)
+                    circuit.require(-chosen, above[rank - 1], right)
+                    circuit.require(-chosen, -above[rank - 1], -right)
                 else:
-                    clauses.add(-chosen, right if rank else -right)
+                    circuit.require(-chosen, right if rank else -right)
 
     def _route(self) -> None:
-        clauses, n_points = self._clauses, self._problem.n_points
-        always = clauses.variable()
-        clauses.add(always)
+        circuit, n_points = self._circuit, self._problem.n_points
         reaches = self._reaches
-        reaches.append([always] * n_points)
+        reaches.append([TRUE] * n_points)
         for slot, parents in enumerate(self.parent):
-            visits = clauses.variables(n_points)  # the points at the node that it splits
+            visits = circuit.variables(n_points)  # the points at the node that it splits
             for node, splits in parents.items():
                 for reached, visit in zip(reaches[node], visits, strict=True):
-                    clauses.add(-splits, -reached, visit)
-                    clauses.add(-splits, reached, -visit)
+                    circuit.require(-splits, -reached, visit)
+                    circuit.require(-splits, reached, -visit)
             for visit in visits:
-                clauses.add(-visit, self.used[slot])
+                circuit.require(-visit, self.used[slot])
             for side in (-1, 1):
-                reaches.append(clauses.variables(n_points))
+                reaches.append(circuit.variables(n_points))
                 for visit, right, child in zip(visits, self.right[slot], reaches[-1], strict=True):
-                    clauses.add(-visit, -side * right, child)
-                    clauses.add(-child, visit)
-                    clauses.add(-child, side * right)
+                    circuit.require(-visit, -side * right, child)
+                    circuit.require(-child, visit)
+                    circuit.require(-child, side * right)
         for classes, points in zip(self.label, reaches, strict=True):
             for reached, votes in zip(points, self.vote, strict=True):
                 for is_label, vote in zip(classes, votes, strict=True):
-                    clauses.add(-reached, -is_label, vote)
+                    circuit.require(-reached, -is_label, vote)

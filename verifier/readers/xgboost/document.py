@@ -18,6 +18,7 @@ from verifier.readers.limits import MAX_CLASSES, MAX_FEATURES, check_bytes, chec
 from verifier.readers.margins import margin_votes
 from verifier.readers.splits import below, stack_trees, truncating_to, with_sets
 from verifier.readers.xgboost import ubjson
+from verifier.support.files import unique_keys
 
 _PER_NODE = (
     "left_children",
@@ -52,9 +53,7 @@ class Boosted(NamedTuple):
 def parse(data: bytes) -> Any:
     """The `learner` part of a model file, or of the snapshot inside a pickle."""
     binary = data.startswith(b"{L")
-    document = (
-        ubjson.loads(data) if binary else json.loads(data, object_pairs_hook=ubjson.unique_keys)
-    )
+    document = ubjson.loads(data) if binary else json.loads(data, object_pairs_hook=unique_keys)
     return document.get("Model", document)["learner"]
 
 

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from verifier.readers.limits import check_intact
+from verifier.support.files import unique_keys
 
 _NUMBERS = {
     ord(marker): np.dtype(code)
@@ -16,13 +17,6 @@ _MAX_NESTING = 32
 
 def loads(data: bytes) -> Any:
     return _Parser(data).value(0)
-
-
-def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """A repeated key could show us one value and XGBoost another."""
-    mapping = dict(pairs)
-    check_intact(len(mapping) == len(pairs), "a key is repeated")
-    return mapping
 
 
 class _Parser:

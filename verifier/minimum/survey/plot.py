@@ -1,13 +1,11 @@
 """L(n, T) against its lower bounds, with a panel for each n."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter, ScalarFormatter
 
-if TYPE_CHECKING:
-    from verifier.minimum.survey import Cell
+from verifier.minimum.survey.cell import Cell
 
 _CURVES = {
     "margin": "margin",
@@ -17,7 +15,7 @@ _CURVES = {
 }
 
 
-def plot_bounds(cells: Sequence["Cell"]) -> Figure:
+def plot_bounds(cells: Sequence[Cell]) -> Figure:
     sizes = sorted({cell.n for cell in cells})
     figure = Figure((max(6.0, 2.8 * len(sizes)), 4.0), layout="constrained")
     panels = figure.subplots(1, len(sizes), sharey=True, squeeze=False)[0]

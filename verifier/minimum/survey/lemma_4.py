@@ -11,7 +11,7 @@ def forest_breaking_condition_3(task: Task) -> list[Tree] | None:
     """A correct forest in which two points share too many leaves, or None if there is none."""
     formula = SharingFormula(task.problem)
     with SatSolver(Deadline()) as solver:
-        solver.add(formula.clauses.rows)
+        solver.add(formula.circuit.clauses)
         if not any(solver.solve([breaks]) for breaks in formula.breaks.values()):
             return None
         trees = formula.decode(set(solver.model()))

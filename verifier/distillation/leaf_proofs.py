@@ -1,52 +1,65 @@
 """Which leaves of one tree agree with a teacher on every finite input that reaches them."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
+from numba.core import event
 
 from forest_encodings.cells import Box
 from forest_encodings.comparison import Comparison
 from forest_encodings.domain import Domain
-from forest_encodings.forest import LEAF, Forest
+from forest_encodings.forest import LEAF
 from forest_encodings.overlay import LEFT, RIGHT, narrowed
-from verifier.equivalence.branching import BranchAndBound
+from verifier.distillation.result import LeafCheck
 from verifier.equivalence.domains import names_or_numbers
-from verifier.equivalence.hunting import Hunt
+from verifier.equivalence.engines.branching import BranchAndBound
+from verifier.equivalence.engines.hunting import Hunt
 from verifier.equivalence.judging import Difference, Judge
 from verifier.equivalence.pair import Misread, Pair
-from verifier.equivalence.proving import Verdict
 from verifier.equivalence.stages import Stages
-from verifier.readers.source import Source, own_source
+from verifier.readers.opening import open_model
+from verifier.readers.source import Source
 from verifier.support.deadline import Deadline
 
 # Nodes to visit per leaf in each pass, so that hard leaves do not starve easy ones.
 _WORK_PER_PASS = (20_000, 500_000, 10_000_000)
-
-
-class LeafCheck(NamedTuple):
-    verdict: Verdict = "unknown"
-    input: tuple[float, ...] | None = None
+_DEFAULT_SECONDS = 10.0
 
 
 def check_leaves(
-    teacher: Source, tree: Forest, domain: Domain, deadline: Deadline
-) -> list[LeafCheck]:
-    """A result per leaf, in preorder. Each of the tree's tests must be one threshold."""
-    domain, student = domain.finite(), own_source(tree)
+    teacher: Source, estimator: Any, domain: Domain, deadline: Deadline | None
+) -> tuple[LeafCheck, ...]:
+    """A result per leaf of a scikit-learn tree, from left to right."""
+    student = open_model(estimator)
     models = teacher.read(domain.dtype), student.read(domain.dtype)
     pair = Pair((teacher, student), models, names_or_numbers(None, domain))
+    limit = deadline or Deadline(_DEFAULT_SECONDS)
+    with event.install_recorder("numba:compile") as compilations:
+        checks = _check_all(pair, domain.finite(), limit)
+    if deadline is None and compilations.buffer and not limit.remaining:
+        # On first use, compiling takes up the default time.
+        return _check_all(pair, domain.finite(), Deadline(_DEFAULT_SECONDS))
+    return checks
+
+
+def _check_all(pair: Pair, domain: Domain, deadline: Deadline) -> tuple[LeafCheck, ...]:
     comparison = Stages(pair, domain, deadline).comparison
-    checks = [LeafCheck()] * len(tree.leaves)
+    tree = comparison.sides[1].forest
+    undecided = tuple(LeafCheck(node, "unknown") for node in tree.node_id[tree.leaves].tolist())
+    checks = list(undecided)
     try:
         pair.check_readings(domain)
         for work in _WORK_PER_PASS:
             for leaf, box in enumerate(_leaf_boxes(comparison)):
                 if checks[leaf].verdict == "unknown" and deadline.remaining:
-                    checks[leaf] = _check(comparison, Judge(pair, comparison, deadline), box, work)
+                    judge = Judge(pair, comparison, deadline)
+                    checks[leaf] = _check(checks[leaf].node, comparison, judge, box, work)
     except Misread:
-        return [LeafCheck()] * len(checks)
-    return checks
+        return undecided
+    inputs = np.array([check.input for check in checks if check.input])
+    labels = iter(pair.real_outputs(0, inputs, domain.dtype).tolist() if len(inputs) else ())
+    return tuple(c._replace(teacher_label=next(labels)) if c.input else c for c in checks)
 
 
 def _leaf_boxes(comparison: Comparison) -> Iterator[Box]:
@@ -64,15 +77,15 @@ def _leaf_boxes(comparison: Comparison) -> Iterator[Box]:
             waiting.append((child, Box(low, high)))
 
 
-def _check(comparison: Comparison, judge: Judge, box: Box, work: int) -> LeafCheck:
+def _check(node: int, comparison: Comparison, judge: Judge, box: Box, work: int) -> LeafCheck:
     if np.any(box.low >= box.high):
-        return LeafCheck("equivalent")
+        return LeafCheck(node, "equivalent")
     question = comparison.any_difference
     try:
         judge.settle_boxes(Hunt(comparison, question, None, box).advance(work, 1), complete=False)
         search = BranchAndBound(comparison, question, box)
         judge.settle_boxes(search.advance(work, 256))
     except Difference as difference:
-        return LeafCheck("different", tuple(difference.row.tolist()))
+        return LeafCheck(node, "different", tuple(difference.row.tolist()))
     proved = search.finished and not judge.in_doubt
-    return LeafCheck("equivalent" if proved else "unknown")
+    return LeafCheck(node, "equivalent" if proved else "unknown")

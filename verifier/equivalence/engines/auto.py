@@ -13,10 +13,10 @@ from forest_encodings.arrays import Floats
 from forest_encodings.cells import Box
 from forest_encodings.comparison import Comparison, Question
 from forest_encodings.lifting import Lifted, Sweep
-from verifier.equivalence.branching import BranchAndBound
-from verifier.equivalence.hunting import Hunt
+from verifier.equivalence.engines.branching import BranchAndBound
+from verifier.equivalence.engines.hunting import Hunt
+from verifier.equivalence.engines.sat import SatSearch
 from verifier.equivalence.judging import Judge
-from verifier.equivalence.sat_engine import SatSearch
 from verifier.support.deadline import Deadline
 from verifier.support.progress import progress
 

@@ -8,7 +8,6 @@ from typing import Literal, Protocol
 
 from forest_encodings.arrays import Floats
 from forest_encodings.comparison import Comparison, Question
-from forest_encodings.errors import InputError
 from forest_encodings.lifting import Lifted, Sweep
 from verifier.equivalence.judging import Judge
 from verifier.support.deadline import Deadline
@@ -27,17 +26,15 @@ class Engine(Protocol):
     ) -> bool: ...
 
 
-def make_engine(name: str, deadline: Deadline, seeds: Floats | None) -> Engine:
+def make_engine(name: EngineName, deadline: Deadline, seeds: Floats | None) -> Engine:
     if name == "auto":
-        from verifier.equivalence.auto_engine import AutoEngine
+        from verifier.equivalence.engines.auto import AutoEngine
 
         return AutoEngine(deadline, seeds)
     if name == "sat":
-        from verifier.equivalence.sat_engine import SatEngine
+        from verifier.equivalence.engines.sat import SatEngine
 
         return SatEngine(deadline)
-    if name == "smt":
-        from verifier.equivalence.smt_engine import SmtEngine
+    from verifier.equivalence.engines.smt import SmtEngine
 
-        return SmtEngine(deadline)
-    raise InputError(f"engine is {name!r}; choose 'auto', 'sat' or 'smt'")
+    return SmtEngine(deadline)
