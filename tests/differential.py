@@ -15,9 +15,10 @@ from pysat.solvers import Glucose4
 
 from forest_encodings import evaluate
 from forest_encodings.readout import Readout, Votes
-from real_pairs import real_libraries
+from minimality import smallest_forest, smallest_tree
+from real_pairs import real_libraries, saved_models
 from small_models import FAULTS, World, brute_force, check_against_brute_force, with_trees
-from verifier import InputError, verify
+from verifier import InputError, check, verify
 from verifier.networks.activations import derive_network
 
 
@@ -143,6 +144,16 @@ def regressors(engine, seed):
     return result.verdict
 
 
+def certified(seed):
+    world = World(seed)
+    models = (two_forests, faulty_network)[seed % 2](world)
+    options, rows = _domain(world)
+    with tempfile.TemporaryDirectory() as folder:
+        result = verify(*models, certificate=folder, **options)
+        assert check(folder, *models)
+    return check_against_brute_force(result, *models, rows)
+
+
 class Case(NamedTuple):
     name: str
     run: Callable[[int], str]
@@ -151,7 +162,8 @@ class Case(NamedTuple):
 
 
 _PAIRS = {faulty_network: 10, two_forests: 10, skipping_classes: 1, two_networks: 1}
-_ENGINES = {"auto": 20, "sat": 8, "smt": 1}
+_OTHERS = {any_order: 1, allowing_ties: 3, regressors: 3, real_libraries: 3, saved_models: 3}
+_ENGINES = {"auto": 28, "sat": 8, "smt": 1}
 CASES = [
     *(
         Case(f"{make.__name__}-{engine}", partial(decide, make, engine), share * weight)
@@ -160,12 +172,18 @@ CASES = [
     ),
     *(
         Case(f"{run.__name__}-{engine}", partial(run, engine), share * weight)
-        for run, share in {any_order: 1, allowing_ties: 3, regressors: 3, real_libraries: 1}.items()
+        for run, share in _OTHERS.items()
         for engine, weight in _ENGINES.items()
     ),
     *(
         Case(f"{make.__name__}-emit{suffix}", partial(emitted, make, suffix), weight)
         for make in _PAIRS
-        for suffix, weight in {".cnf": 4, ".smt2": 1}.items()
+        for suffix, weight in {".cnf": 6, ".smt2": 1}.items()
+    ),
+    Case("certified", certified, 40),
+    Case("smallest_tree", smallest_tree, 30),
+    *(
+        Case(f"smallest_forest-{name}", partial(smallest_forest, name), 20)
+        for name in ("auto", "sat")
     ),
 ]

@@ -1,22 +1,29 @@
-"""A differential case through the readers: real models and exports, judged by their libraries."""
+"""Differential cases through the readers: real models and files, judged by their libraries."""
 
+import itertools
+import pickle
+import tempfile
 import warnings
+from pathlib import Path
 
+import joblib
 import numpy as np
 import onnxmltools
 import onnxruntime
+import skops.io
 from lightgbm import LGBMClassifier
 from onnxmltools.convert.common.data_types import FloatTensorType
 from skl2onnx import to_onnx
 from sklearn import ensemble
+from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import MinMaxScaler, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 from threadpoolctl import ThreadpoolController
 from xgboost import XGBClassifier
 
 from small_models import World
-from verifier import verify
+from verifier import convert, verify
 
 _THREADS = ThreadpoolController()
 FAMILIES = [
@@ -74,10 +81,81 @@ def real_libraries(engine, seed):
         first = trained()
         second = trained() if random.random() < 0.25 else _export(first, rows)
         result = verify(first, second, bounds=world.bounds, dtype="float32", engine=engine)
-        differ = _labels(first, rows) != _labels(second, rows)
+        return _judged(result, rows, _labels(first, rows) != _labels(second, rows))
+
+
+def _judged(result, rows, differ):
     if differ.any():
         assert result.verdict == "different", str(result)
-        assert list(result.counterexample.input) in rows[differ].tolist()
+        found = result.counterexample.input
+        assert any(np.array_equal(found, row, equal_nan=True) for row in rows[differ])
     else:
         assert result.verdict in ("equivalent", "equivalent_up_to_ties"), str(result)
     return result.verdict
+
+
+# These all take NaN, and some take the second feature as a category.
+TAKING_NAN = [
+    *FAMILIES[:4],
+    *FAMILIES[5:],
+    lambda n: make_pipeline(
+        SimpleImputer(), MinMaxScaler(), ensemble.AdaBoostClassifier(n_estimators=n, random_state=n)
+    ),
+    lambda n: FAMILIES[5](n).set_params(categorical_features=[1]),
+    lambda n: FAMILIES[7](n).set_params(feature_types=["q", "c"], enable_categorical=True),
+    lambda n: FAMILIES[7](n).set_params(missing=2.0),
+    lambda n: FAMILIES[8](n).set_params(categorical_column=[1], min_data_per_group=1, cat_smooth=0),
+    lambda n: FAMILIES[8](n).set_params(zero_as_missing=True),
+]
+
+
+def _saved(model, path, random):
+    """In a random one of the formats that keep this model whole."""
+    formats = ["joblib", "gz", "pkl"]
+    if isinstance(model, XGBClassifier):
+        formats += ["json", "ubj"] * 2 * bool(np.isnan(model.missing))
+    elif isinstance(model, LGBMClassifier):
+        formats += ["txt"] * 3
+    elif not isinstance(model, ensemble.HistGradientBoostingClassifier):
+        formats += ["skops"]
+    path = path.with_suffix(f".{random.choice(formats)}")
+    match path.suffix:
+        case ".json" | ".ubj":
+            model.save_model(path)
+        case ".txt":
+            model.booster_.save_model(path)
+        case ".skops":
+            skops.io.dump(model, path)
+        case ".pkl":
+            path.write_bytes(pickle.dumps(model))
+        case _:
+            joblib.dump(model, path)
+    return path
+
+
+def saved_models(engine, seed):
+    """A file against another model's, or against its saved network, on whole numbers and NaN."""
+    random = np.random.default_rng(seed)
+    axis = [*range(-1, 6), np.nan]
+    rows = np.array(list(itertools.product(axis, axis)), np.float32)
+    sample = random.choice([*range(5), np.nan], (40, 2)).astype(np.float32)
+    labels = np.arange(len(sample)) % random.integers(2, 4)
+    family, size = TAKING_NAN[random.integers(len(TAKING_NAN))], int(random.integers(1, 5))
+    bounds = {"*": {"min": -1, "max": 5, "integer": True, "missing": True}}
+    with (
+        warnings.catch_warnings(action="ignore"),
+        _THREADS.limit(limits=1),
+        tempfile.TemporaryDirectory() as folder,
+    ):
+        first = family(size).fit(sample, labels)
+        sample[random.integers(len(sample))] = random.integers(5, size=2)
+        second = family(size + random.integers(2)).fit(sample, labels)
+        paths = [
+            _saved(m, Path(folder) / name, random) for name, m in (("a", first), ("b", second))
+        ]
+        if random.random() < 0.4:
+            options = {"activation": random.choice(["heaviside", "relu"]).item(), "missing": True}
+            output = Path(folder) / random.choice(["net.npz", "net.onnx"])
+            second, paths[1] = first, convert(paths[0], output, dtype="float32", **options).path
+        result = verify(*paths, bounds=bounds, dtype="float32", engine=engine)
+        return _judged(result, rows, first.predict(rows) != second.predict(rows))

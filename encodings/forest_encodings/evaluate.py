@@ -3,7 +3,7 @@
 import numpy as np
 
 from forest_encodings import floats
-from forest_encodings.arrays import Array, Floats, Ints
+from forest_encodings.arrays import Array, Bools, Floats, Ints
 from forest_encodings.forest import LEAF, Forest, Trees
 from forest_encodings.kernel import kernel, lean_kernel
 from forest_encodings.network import Activation, Layer, Network
@@ -12,7 +12,8 @@ from forest_encodings.readout import Readout, Votes
 Model = Forest | Network
 
 # Rows that pass through a tree, or a weight, while it is in cache.
-_ROWS_PER_TREE, _ROWS_PER_WEIGHT = 4096, 32
+_ROWS_PER_TREE, _ROWS_PER_WEIGHT = 2**14, 32
+_ROWS_PER_STRIP = 64
 
 
 def predict(model: Model, rows: Floats) -> Array:
@@ -22,20 +23,21 @@ def predict(model: Model, rows: Floats) -> Array:
     return table[:, 0] if readout.classes is None else readout.classes[winners(readout, table)]
 
 
-def scores(model: Model, rows: Floats) -> Floats:
+def scores(model: Model, rows: Array) -> Floats:
     """A row of scores per input, as executed in order. A skipped class scores -inf."""
     readout = model.readout
     sums = readout.first_sums(len(rows))
-    voted = np.zeros(sums.shape, np.bool_)
+    voted = np.zeros((len(rows) * readout.skips_absent, readout.n_scores), np.bool_)
     at_once = _ROWS_PER_TREE if isinstance(model, Forest) else _ROWS_PER_WEIGHT
     for first in range(0, len(rows), at_once):
         part = slice(first, first + at_once)
         if isinstance(model, Forest):
-            block = _cast(rows[part], model.accepts.dtype)
-            _add_trees(model.trees, model.votes, block, sums[part], voted[part])
+            columns = _by_column(rows[part], model.accepts.dtype)
+            _add_trees(model.trees, model.votes, columns, sums[part], voted[part])
         else:
             _add_units(model.votes, _hidden_layers(model, rows[part])[1], sums[part])
-    return np.where(voted | (not readout.skips_absent), readout.finish(sums), -np.inf)
+    table = readout.finish(sums)
+    return np.where(voted, table, -np.inf) if readout.skips_absent else table
 
 
 def winners(readout: Readout, table: Floats) -> Ints:
@@ -89,6 +91,16 @@ def _cast(rows: Floats, dtype: floats.FloatType) -> Floats:
     return np.ascontiguousarray(floats.nearest(rows, dtype))
 
 
+def _by_column(rows: Array, dtype: floats.FloatType) -> Array:
+    """The cast and transposed rows, copied in strips that fit the cache. Bytes stay bytes."""
+    columns = np.empty(rows.shape[::-1], np.uint8 if rows.dtype == np.uint8 else dtype)
+    with np.errstate(over="ignore"):
+        for first in range(0, len(rows), _ROWS_PER_STRIP):
+            strip = slice(first, first + _ROWS_PER_STRIP)
+            columns[:, strip] = rows[strip].T
+    return columns
+
+
 @lean_kernel
 def goes_left(trees: Trees, node: int, value: float) -> bool:
     if np.isnan(value):
@@ -99,32 +111,82 @@ def goes_left(trees: Trees, node: int, value: float) -> bool:
     return left
 
 
-@lean_kernel
-def _leaf(trees: Trees, tree: int, rows: Floats, row: int) -> int:
-    node: int = trees.root[tree]
-    while trees.feature[node] != LEAF:
-        left = goes_left(trees, node, rows[row, trees.feature[node]])
-        node = node + 1 if left else trees.right[node]
-    return node
-
-
 @kernel
 def _reached_leaves(trees: Trees, rows: Floats) -> Ints:
     leaves = np.empty((len(rows), len(trees.root) - 1), np.int64)
     for tree in range(leaves.shape[1]):
         for row in range(len(rows)):
-            leaves[row, tree] = _leaf(trees, tree, rows, row)
+            node = trees.root[tree]
+            while trees.feature[node] != LEAF:
+                left = goes_left(trees, node, rows[row, trees.feature[node]])
+                node = node + 1 if left else trees.right[node]
+            leaves[row, tree] = node
     return leaves
 
 
+@kernel
+def _add_trees(trees: Trees, votes: Votes, columns: Array, sums: Floats, voted: Bools) -> None:
+    """Deal all the rows down each tree together. `voted` is filled in unless it is empty.
+
+    No row waits for another and no branch depends on a test, which makes this several times
+    faster than following each row to its leaf.
+    """
+    n_rows = columns.shape[1]
+    rows, spare = np.empty(n_rows, np.uint32), np.empty(n_rows, np.uint32)
+    waiting = np.empty((n_rows, 2), np.int64)  # right children, and where their rows end
+    for node in trees.root[:-1]:
+        for row in range(n_rows):
+            rows[row] = row
+        first, end, depth = 0, n_rows, 0
+        while True:
+            if trees.feature[node] != LEAF:
+                middle = _deal(trees, node, columns, rows, first, end, spare)
+                if first < middle < end:
+                    waiting[depth, 0], waiting[depth, 1] = trees.right[node], end
+                    depth += 1
+                node, end = (node + 1, middle) if first < middle else (trees.right[node], end)
+                continue
+            _add_leaf(votes, node, rows, first, end, sums, voted)
+            if depth == 0:
+                break
+            depth -= 1
+            first, node, end = end, waiting[depth, 0], waiting[depth, 1]
+
+
 @lean_kernel
-def _add_trees(trees: Trees, votes: Votes, rows: Floats, sums: Floats, voted: Array) -> None:
-    for tree in range(len(trees.root) - 1):
-        for row in range(len(rows)):
-            leaf = _leaf(trees, tree, rows, row)
-            for entry in range(votes.start[leaf], votes.start[leaf + 1]):
-                sums[row, votes.score[entry]] += sums.dtype.type(votes.value[entry])
-                voted[row, votes.score[entry]] = True
+def _deal(
+    trees: Trees, node: int, columns: Array, rows: Array, first: int, end: int, spare: Array
+) -> int:
+    """Put those of `rows[first:end]` that go left first, and return where the others start."""
+    one_cut = trees.cut_start[node + 1] - trees.cut_start[node] == 1
+    cut, nan_right = trees.cuts[trees.cut_start[node]] if one_cut else 0.0, not trees.nan_left[node]
+    # Unsigned indices skip a check for negative ones.
+    feature, middle, n_right = np.uint64(trees.feature[node]), np.uint64(first), np.uint64(0)
+    for place in range(np.uint64(first), np.uint64(end)):
+        row = rows[place]
+        value = np.float64(columns[feature, row])
+        if one_cut:
+            right = (value > cut) | (np.isnan(value) & nan_right)
+        else:
+            right = not goes_left(trees, node, value)
+        rows[middle] = spare[n_right] = row
+        middle += np.uint64(not right)
+        n_right += np.uint64(right)
+    for place in range(n_right):
+        rows[middle + np.uint64(place)] = spare[place]
+    return int(np.int64(middle))
+
+
+@lean_kernel
+def _add_leaf(
+    votes: Votes, leaf: int, rows: Array, first: int, end: int, sums: Floats, voted: Bools
+) -> None:
+    for entry in range(votes.start[leaf], votes.start[leaf + 1]):
+        score, vote = np.uint64(votes.score[entry]), sums.dtype.type(votes.value[entry])
+        for place in range(np.uint64(first), np.uint64(end)):
+            sums[rows[place], score] += vote
+            if len(voted):
+                voted[rows[place], score] = True
 
 
 @lean_kernel

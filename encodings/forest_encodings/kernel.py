@@ -29,7 +29,9 @@ def lean_kernel(function: Function) -> Function:
 
 
 def _compiled(function: Function, **options: bool) -> Function:
-    compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    compiled = numba.njit(
+        function, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options
+    )
     with suppress(RuntimeError):  # with no writable folder at all, each run compiles again
         compiled._cache = _Cache(function)
     return cast(Function, compiled)

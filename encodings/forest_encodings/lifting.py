@@ -157,7 +157,7 @@ def lift(
     rows = network.votes.take(unit[voting])
     unit_ranges = bounds[:, voting][:, row_of_each_entry(rows.start)]
     lower, upper = intervals.vote_ranges(rows.value, unit_ranges, network.readout.dtype)
-    votes = Votes(rows.start[np.r_[0, np.cumsum(voting)]], rows.score, lower)
+    votes = Votes(rows.start[np.r_[0, np.cumsum(voting)]], rows.score, np.ascontiguousarray(lower))
     accepts = network.accepts.before_cast(domain.dtype)
     forest = Forest(trees, votes, network.readout, accepts, unit, network.feature_names)
     return Lifted(forest, upper, unit, bounds)

@@ -28,7 +28,7 @@ def pair_items(left: Items, right: Items) -> tuple[Ints, Bools]:
     """
     partner = np.full(len(left.eligible), NONE)
     free = right.eligible.copy()
-    _pair_in_place(left, right, partner, free)
+    _pair_in_place(left, right, partner, free, True)
     if free.any():
         _pair_by_hash(left, right, partner, free, True)
     same_votes = partner != NONE
@@ -74,9 +74,9 @@ def _bucket(items: Items, item: int, with_votes: bool, n_buckets: int) -> int:
 
 
 @lean_kernel
-def _pair_in_place(left: Items, right: Items, partner: Ints, free: Bools) -> None:
+def _pair_in_place(left: Items, right: Items, partner: Ints, free: Bools, with_votes: bool) -> None:
     for item in range(min(len(partner), len(free))):
-        if left.eligible[item] and free[item] and _equal(left, item, right, item, True):
+        if left.eligible[item] and free[item] and _equal(left, item, right, item, with_votes):
             partner[item], free[item] = item, False
 
 

@@ -12,7 +12,6 @@ positive and rounding is monotone, so the sum is then the bias or at most 0. Tha
 case with every weight -1 and a bias of 0.
 """
 
-import heapq
 import math
 from typing import NamedTuple
 
@@ -122,11 +121,24 @@ def _rank_few(edge: Ints, count: int, order: Ints) -> None:
 
 @kernel
 def _rank_many(edge: Ints, count: int, order: Ints) -> None:
-    """A heap sort, which compiles in a fraction of the time of numpy's."""
-    heap = [(edge[step], step) for step in range(count)]
-    heapq.heapify(heap)
-    for rank in range(count):
-        order[rank] = heapq.heappop(heap)[1]
+    """A radix sort, a byte at a time, so that a deep tree costs no more than its paths."""
+    earlier, place = np.empty(count, np.int64), np.empty(257, np.int64)
+    largest = edge[0]
+    for step in range(count):
+        order[step], largest = step, max(largest, edge[step])
+    for shift in range(0, 32, 8):
+        if largest >> shift == 0:
+            break
+        place[:] = 0
+        for rank in range(count):
+            earlier[rank] = order[rank]
+            place[(edge[rank] >> shift & 255) + 1] += 1
+        for byte in range(256):
+            place[byte + 1] += place[byte]
+        for rank in range(count):
+            byte = edge[earlier[rank]] >> shift & 255
+            order[place[byte]] = earlier[rank]
+            place[byte] += 1
 
 
 @lean_kernel

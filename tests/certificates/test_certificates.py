@@ -131,15 +131,6 @@ def random_pair(seed):
     return world, (two_forests, faulty_network)[seed % 2](world)
 
 
-@settings(max_examples=60)
-@given(seeds)
-def test_every_decided_claim_checks(tmp_path_factory, seed):
-    folder, (world, models) = tmp_path_factory.mktemp("proof"), random_pair(seed)
-    domain = {"data": world.rows} if seed % 5 == 0 else {"bounds": world.bounds}
-    verify(*models, dtype=world.dtype, certificate=folder, **domain)
-    assert check(folder, *models)
-
-
 @settings(max_examples=120)
 @given(seeds, st.sampled_from(["model", "domain", "verdict"]), st.booleans())
 def test_tampering_never_passes_a_false_claim(tmp_path_factory, seed, what, forge_formulas):

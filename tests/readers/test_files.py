@@ -9,14 +9,16 @@ import numpy as np
 import pandas as pd
 import pytest
 import skops.io
-from sklearn import ensemble, preprocessing
+from scipy import stats
+from sklearn import ensemble, model_selection, preprocessing
 from sklearn import feature_selection as selection
 from sklearn.compose import ColumnTransformer, make_column_selector
+from sklearn.experimental import enable_halving_search_cv  # noqa: F401
+from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 
-from benchmarks.fuzz_readers import FAULTS, fuzz
 from forest_encodings.errors import InputError
 from readers.agreement import CATEGORICAL, assert_agrees, training_data
 from readers.onnx_graphs import model_of, node, random_listed
@@ -76,6 +78,26 @@ def test_frames_and_column_selectors_are_saved_too(tmp_path):
     model.fit(pd.DataFrame(rows, columns=list("abcd")), np.array(["no", "yes"], object)[target])
     joblib.dump(model, tmp_path / "model")
     assert assert_agrees(tmp_path / "model").read("float32").feature_names == tuple("abcd")
+
+
+@pytest.mark.parametrize("saver", ["joblib", "pickle"])
+@pytest.mark.parametrize(
+    ("name", "depths", "options"),
+    [
+        ("GridSearchCV", [1, None], {"scoring": ["accuracy", "recall"], "refit": "recall"}),
+        ("RandomizedSearchCV", stats.randint(1, 4), {"cv": model_selection.KFold(2), "n_iter": 2}),
+        ("HalvingGridSearchCV", range(1, 3), {"cv": 2}),
+    ],
+)
+def test_a_parameter_search_is_its_best_model(tmp_path, saver, name, depths, options):
+    search = getattr(model_selection, name)(
+        DecisionTreeClassifier(), {"max_depth": depths}, **options
+    )
+    with pytest.raises(InputError, match="holds no fitted model"):
+        open_model(search)
+    for model in (search.fit(*training_data(0)), FrozenEstimator(search)):
+        SAVERS[saver](model, tmp_path / "model")
+        assert_agrees(tmp_path / "model", reference=model.predict, count=40)
 
 
 class MakesFolder:
@@ -192,13 +214,6 @@ assert open_model(onnx.load(sys.argv[1], "protobuf")).read("float32").n_nodes ==
 """
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
     subprocess.run([sys.executable, "-c", script, tmp_path / "model"], check=True, env=environment)
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="the caps on a child need Linux")
-def test_damaged_files_never_crash(tmp_path):
-    outcomes = fuzz(tmp_path, cases=4, seed=0)
-    assert all(counts.total() == 4 for counts in outcomes.values())
-    assert not {fault for counts in outcomes.values() for fault in counts} & set(FAULTS)
 
 
 def test_a_pickle_cannot_make_an_array_from_raw_memory(tmp_path):

@@ -38,6 +38,8 @@ def rows_in(tmp_path, text, names=NAMES, classes=(0, 1)):
         ",0,1\n0,0.1,-2.5\n1,1e-07,3\n",
         '"Sepal length","width"\n"0,1","-2,5"\n"1e-07","3"\n',
         "0.1,-2.5\n1e-07,3\n",
+        "0,0.1,-2.5\n1,1e-07,3\n",
+        "Sepal length,width\r0.1,-2.5\r1e-07,3\r",
         "0.1,-2.5,setosa\n1e-07,3,virginica\n",
         "1,0.1,-2.5\n0,1e-07,3\n",
         "0.1,-2.5,\n1e-07,3,\n",
@@ -50,7 +52,7 @@ def test_files_as_people_save_them(tmp_path, text):
 @pytest.mark.parametrize(
     ("text", "classes"),
     [
-        ("0,0.5,1\n1,0.7,0\n2,0.9,1\n", ("a", "b")),
+        ("0.5,1,a\n0.7,0,b\n0.9,1,a\n", ("a", "b")),
         ("ID,a,flag\n17,0.5,1\n4,0.7,0\n9,0.9,1\n", (0, 1)),
         ("0.5,2,1\n0.7,1,0\n0.9,0,1\n", (0, 1, 2)),
         ("y,a,flag\n3.5,0.5,1\n2.5,0.7,0\n1.5,0.9,1\n", None),
@@ -58,6 +60,18 @@ def test_files_as_people_save_them(tmp_path, text):
 )
 def test_a_flag_is_not_taken_for_the_label(tmp_path, text, classes):
     assert rows_in(tmp_path, text, None, classes).tolist() == [[0.5, 1], [0.7, 0], [0.9, 1]]
+
+
+def test_numbered_columns_out_of_order_are_not_taken_by_position(tmp_path):
+    assert rows_in(tmp_path, "f1,f0\n0.5,1.5\n", ("f0", "f1")).tolist() == [[1.5, 0.5]]
+    with pytest.raises(InputError, match="out of order"):
+        rows_in(tmp_path, "f1,f0\n0.5,1.5\n", None)
+
+
+def test_a_first_row_with_a_bad_cell_is_not_dropped_as_a_header(tmp_path):
+    assert rows_in(tmp_path, "0,1,label\n0.5,1.5,1\n", None).tolist() == [[0.5, 1.5]]
+    with pytest.raises(InputError, match="may be a header or data"):
+        rows_in(tmp_path, "0.5,#DIV/0!\n0.7,2.5\n", None)
 
 
 def test_a_regressors_target_is_not_guessed(tmp_path):
@@ -92,6 +106,10 @@ def test_a_row_of_missing_values_is_kept(tmp_path):
         ("0,0.5,1\n1,0.7,0\n2,0.9,1\n", "not clear which"),  # an index and a flag
         ("17,0.5,1\n4,0.7,0\n9,0.9,1\n", "not clear which"),  # shuffled
         ("0.5,1,0\n0.7,0,1\n0.9,1,1\n", "not clear which"),  # a label and a flag
+        ("0.5,1,1\n0.7,2,0\n0.9,1,1\n", "not clear which"),  # labels by other numbers
+        ("0.5,,1\n0.7,,0\n0.9,,1\n", "not clear which"),  # no labels yet
+        ("0.5,1.5,1\n0.7,(2.5),0\n0.9,3.5,1\n", "not clear which"),  # a cell that is no number
+        ("0.5,red,1\n0.7,blue,0\n0.9,red,1\n", "not clear which"),  # a feature in words
         ("", "empty"),
     ],
 )

@@ -21,6 +21,7 @@ from verifier.support.arguments import check_choice, check_count
 from verifier.support.deadline import Deadline
 from verifier.support.files import PathLike
 from verifier.tables.bounds import read_bounds
+from verifier.tables.table import BY_POSITION
 
 __all__ = ["DistillResult", "distill"]
 
@@ -96,11 +97,14 @@ def distill(
         used, held = given, read_data(test, test_target, teacher, "the test rows")
     fitting = deadline.share(_FITTING_SHARE)
     fitted = fit(teacher, used.rows, validation, settings, random, fitting)
+    notes = ["the timeout cut the fitting short."] * fitted.cut_short
+    if given.names and not teacher.forest.feature_names:
+        notes.append(f"{BY_POSITION}.")
     result = replace(
         result,
         tree=fitted.tree.to_estimator(teacher.forest),
         feature_names=teacher.forest.feature_names or given.names or result.feature_names,
-        notes=("the timeout cut the fitting short.",) if fitted.cut_short else (),
+        notes=tuple(notes),
         generated=fitted.generated,
         generators=fitted.generators,
         features_with_missing=frozenset(np.flatnonzero(np.isnan(used.rows).any(axis=0)).tolist()),

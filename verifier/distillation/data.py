@@ -10,7 +10,7 @@ from forest_encodings.errors import InputError
 from verifier.distillation.columns import compact
 from verifier.distillation.generators import Random, one_of_each
 from verifier.distillation.teacher import Teacher
-from verifier.tables.cells import is_number
+from verifier.tables.cells import label_key
 from verifier.tables.table import read_table
 
 _NO_CLASS = -1
@@ -52,20 +52,14 @@ def _positions(labels: Array, n_rows: int, classes: Array) -> Ints:
         raise InputError(
             f"the labels have shape {labels.shape}; give one for each of {n_rows} rows"
         )
-    known = {_key(label): position for position, label in enumerate(classes.tolist())}
-    positions = np.array([known.get(_key(label), _NO_CLASS) for label in labels.tolist()])
+    known = {label_key(label): position for position, label in enumerate(classes.tolist())}
+    positions = np.array([known.get(label_key(label), _NO_CLASS) for label in labels.tolist()])
     if np.all(positions == _NO_CLASS):
         raise InputError(
             f"no label in the target (such as {labels.tolist()[0]!r}) is a class of the model "
             f"(such as {classes.tolist()[0]!r}); name the column that it was trained on"
         )
     return positions
-
-
-def _key(label: Any) -> float | str:
-    """A file does not say whether it means 1, 1.0 or "1"."""
-    label = {"True": 1, "False": 0}.get(label, label)
-    return float(label) if is_number(label) else str(label)
 
 
 def hold_out(data: Data, share: float, teacher: Teacher, random: Random) -> tuple[Data, Data]:

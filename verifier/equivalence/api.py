@@ -26,6 +26,7 @@ from verifier.support.deadline import Deadline
 from verifier.support.files import PathLike, check_output
 from verifier.support.plotting import PICTURE_SUFFIXES
 from verifier.support.text import counted
+from verifier.tables.table import BY_POSITION
 
 _NETWORK_NAMES = {"heaviside": "Heaviside", "relu": "ReLU", "leaky_relu": "leaky ReLU"}
 
@@ -73,6 +74,7 @@ def verify(
     if tolerance is not None and first.readout.classes is not None:
         raise InputError("--tolerance is for regressors; for classifiers see --allow-ties")
     rows, known = subjects.read_rows(data, subjects.feature_names)
+    header_only = known is not None and subjects.feature_names is None
     like_rows, known = subjects.read_rows(like, known)
     names = domains.names_or_numbers(known, accepted)
     domain = domains.choose_domain(accepted, names, rows, bounds, finite)
@@ -97,6 +99,8 @@ def verify(
         checks += own
         del pair  # a large network should be gone before the next is built
     text = domains.describe_domain(domain, accepted, names) + subjects.caveats()
+    if rows is not None and header_only:
+        text += f"; {BY_POSITION}"
     seconds = time.perf_counter() - started
     result = VerifyResult(
         text, tuple(checks), tuple(lines), names, domain.dtype, allow_ties, seconds

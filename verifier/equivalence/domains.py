@@ -92,8 +92,8 @@ def parts_of(domain: Domain) -> dict[str, Domain]:
 
 
 def _around(rows: Floats, domain: Domain) -> Domain:
-    numbers = np.where(np.isnan(rows).all(axis=0), domain.low, rows)
-    low, high = np.nanmin(numbers, axis=0), np.nanmax(numbers, axis=0)
+    ends = np.fmin.reduce(rows), np.fmax.reduce(rows)
+    low, high = (np.where(np.isnan(end), domain.low, end) for end in ends)
     missing = np.asarray(np.isnan(rows).any(axis=0))
     return replace(domain, low=low, high=high, missing=missing, rows=rows)
 

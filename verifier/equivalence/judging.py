@@ -132,8 +132,12 @@ class Judge:
         """The close rows on which another order of summation might give other scores."""
         own, tally = self._comparison.sides[side], self._comparison.tallies[side]
         shows = close & (not (own.readout.ordered or own.sums.exact or tally.decided))
-        for row in np.flatnonzero(shows)[:_MOST_ROWS_INSPECTED]:
-            votes = own.forest.votes.take(evaluate.reached_leaves(own.forest, rows[row, None])[0])
+        if not shows.any():
+            return shows
+        inspected = np.flatnonzero(shows)[:_MOST_ROWS_INSPECTED]
+        reached = evaluate.reached_leaves(own.forest, rows[inspected])
+        for row, leaves in zip(inspected, reached, strict=True):
+            votes = own.forest.votes.take(leaves)
             tree = row_of_each_entry(votes.start)
             shows[row] = not rounding.bound_sums(own.readout, tree, votes.score, votes.value).exact
         return shows

@@ -19,6 +19,7 @@ from verifier.readers.probing import boundary_rows
 from verifier.readers.source import Source
 
 _PROBES_PER_MODEL = 128
+_MOST_ROWS_KEPT = 4 * _PROBES_PER_MODEL
 _STEPS_AT_ONCE = 20_000_000
 
 
@@ -81,7 +82,22 @@ class Pair:
         return Run(scores, labels, close)
 
     def real_outputs(self, side: int, rows: Floats, dtype: FloatType) -> Array:
-        """The real library's own labels or values."""
+        """The real library's own labels or values. A call can be slow, so a few are kept."""
+        if len(rows) > _MOST_ROWS_KEPT:
+            return self._predicted(side, rows, dtype)
+        known, keys = self._kept_outputs[side], [row.tobytes() for row in rows.astype(dtype)]
+        if len(known) > _MOST_ROWS_KEPT:
+            known.clear()
+        if new := [row for row, key in enumerate(keys) if key not in known]:
+            outputs = self._predicted(side, rows[new], dtype)
+            known.update(zip((keys[row] for row in new), outputs, strict=True))
+        return np.array([known[key] for key in keys])
+
+    @cached_property
+    def _kept_outputs(self) -> tuple[dict[bytes, Any], dict[bytes, Any]]:
+        return {}, {}
+
+    def _predicted(self, side: int, rows: Floats, dtype: FloatType) -> Array:
         source = self.sources[side]
         try:
             return np.ravel(source.predict(rows.astype(dtype)))

@@ -1,5 +1,6 @@
 """What the user asked for, checked and turned into a problem on ranks, and back again."""
 
+import math
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
@@ -106,7 +107,8 @@ def _make_task(
 ) -> Task:
     check_count(n_trees, "the number of trees", 1, MAX_TREES)
     classes, positions = _classes(labels, origin)
-    rows, first, point = np.unique(rows, axis=0, return_index=True, return_inverse=True)
+    first, point = _distinct(rows)
+    rows = rows[first]
     for row in np.flatnonzero(positions[first][point] != positions)[:1]:
         other = first[point[row]]
         raise InputError(
@@ -126,22 +128,31 @@ def _make_task(
     return Task(origin, problem, rows, classes, names, columns)
 
 
+def _distinct(rows: Floats) -> tuple[Ints, Ints]:
+    """The first of each kind of row in ascending order, and each row's kind."""
+    # Equal rows have equal bytes, which sort many times faster than rows of numbers.
+    whole = np.ascontiguousarray(rows).view(f"V{rows[0].nbytes}").ravel()
+    _, first, kind = np.unique(whole, return_index=True, return_inverse=True)
+    order = np.lexsort(rows[first].T[::-1])
+    return first[order], np.argsort(order)[kind]
+
+
 def _classes(labels: Array, origin: str) -> tuple[tuple[Any, ...], Ints]:
     """The classes in ascending order, and each row's position among them."""
     values = labels.tolist()
-    for row, value in enumerate(values):
-        if value is None or (isinstance(value, float) and not np.isfinite(value)):
-            raise InputError(f"{origin}: row {row + 1} has no label; fill it in or remove the row")
-    values = [json_value(value) for value in values]
-    if len({isinstance(value, str) for value in values}) > 1:
+    plain = {value: json_value(value) for value in set(values)}
+    if blank := {v for v in plain if v is None or (isinstance(v, float) and not math.isfinite(v))}:
+        row = next(row for row, value in enumerate(values, 1) if value in blank)
+        raise InputError(f"{origin}: row {row} has no label; fill it in or remove the row")
+    if len({isinstance(value, str) for value in plain.values()}) > 1:
         raise InputError(f"{origin}: the labels mix text and numbers; make them one kind")
-    classes = sorted(set(values))
+    classes = sorted(set(plain.values()))
     if not 2 <= len(classes) <= MAX_CLASSES:
         raise InputError(
             f"{origin}: the target has {counted(len(classes), 'class', 'classes')}; "
             f"choose a column with 2 to {MAX_CLASSES}"
         )
-    position = {label: i for i, label in enumerate(classes)}
+    position = {value: classes.index(label) for value, label in plain.items()}
     return tuple(classes), np.array([position[value] for value in values], np.int64)
 
 

@@ -66,7 +66,11 @@ _ALLOWED = {
     "sklearn.feature_selection._univariate_selection": "GenericUnivariateSelect SelectFdr "
     "SelectFpr SelectFwe SelectKBest SelectPercentile",
     "sklearn.feature_selection._variance_threshold": "VarianceThreshold",
+    "sklearn.frozen._frozen": "FrozenEstimator",
     "sklearn.impute._base": "SimpleImputer",
+    "sklearn.model_selection._search": "GridSearchCV RandomizedSearchCV",
+    "sklearn.model_selection._search_successive_halving": "HalvingGridSearchCV "
+    "HalvingRandomSearchCV",
     "sklearn.pipeline": "Pipeline",
     "sklearn.preprocessing._data": "MaxAbsScaler MinMaxScaler RobustScaler StandardScaler",
     "sklearn.preprocessing._encoders": "OrdinalEncoder",
@@ -80,6 +84,7 @@ _ALLOWED = {
 }
 # Needed only in training. A pickle gets `_Unused` in their place.
 _TRAINING_ONLY = {
+    "builtins": "range",
     "sklearn.feature_selection._mutual_info": "mutual_info_classif mutual_info_regression",
     "sklearn.feature_selection._univariate_selection": "chi2 f_classif f_regression r_regression",
     "sklearn.metrics._classification": "accuracy_score balanced_accuracy_score f1_score log_loss",
@@ -89,6 +94,16 @@ _TRAINING_ONLY = {
     "xgboost.callback": "EarlyStopping EvaluationMonitor",
     "xgboost.collective": "communicator_print",
 }
+# Likewise, by the start of the name, what a parameter search keeps of its splits, scores and
+# distributions, and `getattr`, with which a bound method is saved. skops cannot leave these out.
+_SKIPPED = (
+    "builtins.getattr",
+    "numpy.ma.",
+    "numpy.vectorize",
+    "scipy.stats.",
+    "sklearn.metrics.",
+    "sklearn.model_selection._split.",
+)
 _BOOSTERS = {
     ("xgboost.core", "Booster"): SavedXGBoost,
     ("lightgbm.basic", "Booster"): SavedLightGBM,
@@ -135,6 +150,9 @@ class _Unused:
     def __init__(self, *arguments: Any) -> None:
         pass
 
+    def __setstate__(self, state: Any) -> None:
+        pass
+
 
 class _AllowListUnpickler(NumpyUnpickler):  # type: ignore[misc]
     dispatch: ClassVar[dict[int, Any]] = NumpyUnpickler.dispatch.copy()
@@ -150,8 +168,7 @@ class _AllowListUnpickler(NumpyUnpickler):  # type: ignore[misc]
             return _Unused
         if (module, name) == ("numpy._core.multiarray", "_reconstruct"):
             return lambda *_: np.empty(0)
-        # A bound method is saved as a call of getattr; early stopping leaves one behind.
-        if _lists(_TRAINING_ONLY, module, name) or (module, name) == ("builtins", "getattr"):
+        if _lists(_TRAINING_ONLY, module, name) or f"{module}.{name}".startswith(_SKIPPED):
             return _Unused
         _check_allowed(module, name)
         library = module.partition(".")[0]

@@ -56,7 +56,7 @@ def _per_feature(bounds: Any, n_features: int, names: Sequence[str] | None) -> l
 
 def _range(entry: Any, feature: object) -> Range:
     fields = _fields(entry)
-    kind = str(fields.pop("type", "real")).lower()
+    kind = str(fields.pop("type", "real")).strip().lower()
     limit = float(np.finfo(np.float64).max)
     low, high = (0.0, 1.0) if kind == "binary" else (-limit, limit)
     try:

@@ -34,3 +34,9 @@ def is_number(cell: Any) -> bool:
 def folded(name: str) -> str:
     """A name without its case and spacing, or the mark that tells a spreadsheet it is text."""
     return " ".join(name.removeprefix("'").replace("_", " ").split()).casefold()
+
+
+def label_key(label: Any) -> float | str:
+    """A file does not say whether it means 1, 1.0 or "1"."""
+    label = {"True": 1, "False": 0}.get(label, label)
+    return float(label) if is_number(label) else str(label)

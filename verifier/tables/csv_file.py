@@ -1,9 +1,12 @@
 """CSV files as people save them. pandas parses; this module finds where the table starts."""
 
+import codecs
 import csv
 import io
 import re
+import warnings
 from collections import Counter
+from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -16,7 +19,7 @@ from verifier.tables.cells import is_number
 _SEPARATORS = "\t;|,"  # the comma comes last, since it may also be a decimal mark
 _SAMPLE_LINES = 60
 _MISSING = ["", "NA", "N/A", "n/a", "na", "NaN", "nan", "NAN", "-nan", "null", "NULL", "#N/A", "?"]
-_EMPTY_ROW = re.compile(r'\n[ \t;|,"]+(?=\n|\Z)')
+_EMPTY_ROW = re.compile(rb'\n[ \t;|,"]+(?=\n|\Z)')
 _COMMA_NUMBER = re.compile(r"[+-]?\d*,\d+([eE][+-]?\d+)?")
 _POINT_NUMBER = re.compile(r"[+-]?\d*\.[\d.,]+")
 _GROUPED_NUMBER = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
@@ -24,12 +27,19 @@ _GROUPED_NUMBER = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 
 def read_csv(path: Path) -> Any:
     """A data frame whose columns are numbered if the file has no header."""
-    with path.open(encoding="utf-8-sig") as file:
-        try:
-            text = file.read()
-        except UnicodeDecodeError as error:
-            raise InputError("the text is not UTF-8; save it as 'CSV UTF-8'") from error
-    separator, records = _sample(text)
+    data = path.read_bytes().removeprefix(codecs.BOM_UTF8)
+    try:
+        return _parse(data.replace(b"\r\n", b"\n").replace(b"\r", b"\n"))
+    except UnicodeDecodeError as error:
+        raise InputError("the text is not UTF-8; save it as 'CSV UTF-8'") from error
+
+
+def _lines(data: bytes) -> Iterator[str]:
+    return map(bytes.decode, io.BytesIO(data))
+
+
+def _parse(data: bytes) -> Any:
+    separator, records = _sample(list(islice(_lines(data), _SAMPLE_LINES)))
     if not records:
         return pd.DataFrame()
     width = _usual_width(records)
@@ -37,23 +47,23 @@ def read_csv(path: Path) -> Any:
         records.pop(0)
     (first_line, first), body = records[0], [cells for _, cells in records[1:]]
     has_header = _is_header(first, body)
-    frame = pd.read_csv(
-        io.BytesIO(_EMPTY_ROW.sub("", text.split("\n", first_line)[-1]).encode()),
-        sep=separator,
-        decimal=_decimal_mark(body if has_header else [first, *body], separator),
-        header=None,
-        skiprows=int(has_header),
-        names=range(max(width, len(first))),
-        skipinitialspace=True,
-        keep_default_na=False,
-        na_values=_MISSING,
-        low_memory=False,
-    )
-    _check_widths(text, separator, frame, first_line)
+    with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+        frame = pd.read_csv(
+            io.BytesIO(_EMPTY_ROW.sub(b"", data.split(b"\n", first_line)[-1])),
+            sep=separator,
+            decimal=_decimal_mark(body if has_header else [first, *body], separator),
+            header=None,
+            skiprows=int(has_header),
+            names=range(max(width, len(first))),
+            skipinitialspace=True,
+            keep_default_na=False,
+            na_values=_MISSING,
+        )
+    _check_widths(data, separator, frame, first_line)
     return _tidy(frame, first if has_header else None)
 
 
-def _sample(text: str) -> tuple[str, list[tuple[int, list[str]]]]:
+def _sample(lines: list[str]) -> tuple[str, list[tuple[int, list[str]]]]:
     """The separator, and the first records that hold anything, each with its line number."""
 
     def records(separator: str) -> list[tuple[int, list[str]]]:
@@ -65,7 +75,6 @@ def _sample(text: str) -> tuple[str, list[tuple[int, list[str]]]]:
             line = reader.line_num
         return found
 
-    lines = text.split("\n", _SAMPLE_LINES)[:_SAMPLE_LINES]
     for separator in _SEPARATORS:
         found = records(separator)
         if found and _usual_width(found) > 1:
@@ -123,11 +132,11 @@ def _decimal_mark(body: list[list[str]], separator: str) -> str:
     return ","
 
 
-def _check_widths(text: str, separator: str, frame: Any, first_line: int) -> None:
+def _check_widths(data: bytes, separator: str, frame: Any, first_line: int) -> None:
     """pandas pads a short row with NaN, which would pass for a missing value."""
     if isinstance(frame.index, pd.RangeIndex) and not frame.iloc[:, -1].hasnans:
         return
-    reader = csv.reader(islice(text.split("\n"), first_line, None), delimiter=separator)
+    reader = csv.reader(islice(_lines(data), first_line, None), delimiter=separator)
     filled = (cells for cells in reader if any(cell.strip() for cell in cells))
     for cells in islice(filled, 1, None):
         if len(cells) != frame.shape[1]:

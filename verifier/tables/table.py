@@ -1,6 +1,7 @@
 """Tables of rows, and matching their columns to a model's features."""
 
 import os
+import string
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,6 +14,9 @@ from forest_encodings.errors import InputError
 from verifier.support.files import reading
 from verifier.tables.cells import is_number, positions_of
 from verifier.tables.extra_column import extra_column
+
+#: For a report on a table with a header.
+BY_POSITION = "the model has no feature names, so the columns are taken in their order"
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,20 +45,14 @@ class Table:
         """The model's features in its order. One extra column, a label or index, is dropped."""
         if self.names is not None and feature_names is not None:
             return self._select(positions_of(feature_names, self.names, self.origin))
-        if len(self.columns) == n_features + 1:
-            extra = extra_column(self.columns, self.names, classes)
-            if extra is None:
-                raise InputError(
-                    f"{self.origin} has one column more than the model has features, and it is not "
-                    "clear which; name it 'label' or 'index', or remove it"
-                )
-            return self.split_off(extra)[0]
-        if len(self.columns) != n_features:
+        if len(self.columns) not in (n_features, n_features + 1):
             raise InputError(
                 f"{self.origin} has {len(self.columns)} columns, but the model takes {n_features} "
                 "features; give one column per feature, and at most one for the label"
             )
-        return self
+        table = self if len(self.columns) == n_features else self._without_extra(classes)
+        _check_unmatched_header(table.names or (), self.origin)
+        return table
 
     def numbers(self) -> Floats:
         """All columns as float64, with NaN for empty cells."""
@@ -72,6 +70,15 @@ class Table:
 
     def name_of(self, position: int) -> str:
         return repr(self.names[position]) if self.names else str(position)
+
+    def _without_extra(self, classes: Array | None) -> Self:
+        extra = extra_column(self.columns, self.names, classes)
+        if extra is None:
+            raise InputError(
+                f"{self.origin} has one column more than the model has features, and it is not "
+                "clear which; name it 'label' or 'index', or remove it"
+            )
+        return self.split_off(extra)[0]
 
     def _select(self, positions: Sequence[int]) -> Self:
         names = self.names and tuple(self.names[i] for i in positions)
@@ -93,6 +100,24 @@ def read_table(data: Any, what: str = "the data") -> Table:
     if not table.columns or len(table.columns[0]) == 0:
         raise InputError(f"{what} is empty; give at least one row")
     return table
+
+
+def _check_unmatched_header(names: Sequence[str], origin: str) -> None:
+    """With no names to match, columns go by position, unless their header speaks against it."""
+    stems = {name.rstrip(string.digits) for name in names}
+    if len(stems) == 1 and stems.isdisjoint(names):
+        numbers = [int(name.removeprefix(*stems)) for name in names]
+        if numbers != sorted(numbers) and max(numbers) <= len(names):
+            raise InputError(
+                f"{origin} has numbered columns out of order, and the model has no names to "
+                "match; put them in order, or remove the header if that is the model's order"
+            )
+    elif any(map(is_number, names)) and not all(map(is_number, names)):
+        word = next(name for name in names if not is_number(name))
+        raise InputError(
+            f"{origin}: the first row holds both numbers and {word!r}, so it may be a header or "
+            "data; name every column with a word, or correct that cell"
+        )
 
 
 def _from_frame(frame: Any, origin: str) -> Table:

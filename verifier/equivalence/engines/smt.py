@@ -24,6 +24,7 @@ from verifier.support.text import counted
 
 _CONFLICTS_PER_EFFORT = 20_000
 _CANDIDATES_PER_EFFORT = 500
+_LEMMAS_PER_SOLVER = 10  # Z3 never forgets a definition
 
 Failure = Callable[[RealInputs], str]
 
@@ -90,28 +91,32 @@ class SmtEngine:
     def _refute(self, domain: Domain, failures: list[Failure]) -> None:
         base = Script()
         declare_inputs(base, domain)
-        domain_text = base.take_text()
-        with (
-            SmtSolver(self._deadline) as solver,
-            progress("lemmas", total=len(failures), unit="lemmas") as bar,
-        ):
-            solver.add(domain_text)
-            for number, failure in enumerate(failures):
-                inputs = RealInputs(Script(f"lemma{number}_"), domain)
-                inputs.script.require(failure(inputs))
-                inputs.close()
-                if inputs.uses_floats:
-                    with SmtSolver(self._deadline, floating_point=True) as own:
-                        own.add(domain_text + inputs.script.take_text())
-                        answer = own.solve()
-                else:
-                    answer = solver.solve_with(inputs.script.take_text())
-                if answer is None:
-                    raise OutOfTime
-                if answer:
-                    raise AssertionError(f"Z3 refutes lemma {number} of sweeping")
-                bar.update()
+        declarations = base.take_text()
+        with progress("lemmas", total=len(failures), unit="lemmas") as bar:
+            for first in range(0, len(failures), _LEMMAS_PER_SOLVER):
+                with SmtSolver(self._deadline) as solver:
+                    solver.add(declarations)
+                    for number, failure in enumerate(
+                        failures[first : first + _LEMMAS_PER_SOLVER], first
+                    ):
+                        inputs = RealInputs(Script(f"lemma{number}_"), domain)
+                        inputs.script.require(failure(inputs))
+                        if self._can_hold(inputs, solver, declarations):
+                            raise AssertionError(f"Z3 refutes lemma {number} of sweeping")
+                        bar.update()
         self.steps.append(f"Z3 proved {counted(len(failures), 'lemma')}")
+
+    def _can_hold(self, inputs: RealInputs, solver: SmtSolver, declarations: str) -> bool:
+        inputs.close()
+        if inputs.uses_floats:
+            with SmtSolver(self._deadline, floating_point=True) as own:
+                own.add(declarations + inputs.script.take_text())
+                answer = own.solve()
+        else:
+            answer = solver.solve_with(inputs.script.take_text())
+        if answer is None:
+            raise OutOfTime
+        return answer
 
 
 def _cells_in(solver: SmtSolver, cells: Cells) -> Ints:

@@ -9,15 +9,24 @@ from verifier.readers.source import Source
 _AVERAGING = ("DecisionTree", "ExtraTree", "RandomForest", "ExtraTrees", "Bagging")
 _BOOSTING = ("AdaBoost", "GradientBoosting", "HistGradientBoosting")
 _FITTED = ("tree_", "estimators_", "_predictors")
+#: These predict with the model in one attribute.
+_WRAPPERS = {"FrozenEstimator": "estimator"} | dict.fromkeys(
+    ("GridSearchCV", "RandomizedSearchCV", "HalvingGridSearchCV", "HalvingRandomSearchCV"),
+    "best_estimator_",
+)
 
 
 def open_estimator(estimator: Any, open_step: Callable[[Any], Source], *, hard: bool) -> Source:
-    """`open_step` opens the model at the end of a pipeline, whatever its library."""
+    """`open_step` opens the model inside a pipeline or search, whatever its library."""
     name = type(estimator).__name__
     if name == "Pipeline":
         from verifier.readers.scikit_learn.pipelines import open_pipeline
 
         return open_pipeline(estimator, open_step)
+    if name in _WRAPPERS:
+        if not hasattr(estimator, _WRAPPERS[name]):
+            raise InputError(f"this {name} holds no fitted model; fit it with refit=True")
+        return open_step(getattr(estimator, _WRAPPERS[name]))
     if name == "AdaBoostRegressor":
         raise InputError(
             "AdaBoostRegressor predicts a weighted median, not a sum of leaves; it is not supported"
