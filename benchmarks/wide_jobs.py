@@ -10,6 +10,8 @@ import numpy as np
 import pandas as pd
 import skops.io
 from lightgbm import LGBMClassifier
+from onnxmltools import convert_xgboost
+from onnxmltools.convert.common.data_types import FloatTensorType
 from sklearn import ensemble
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -137,6 +139,13 @@ def xgboost(suffix, scale):
     return job("verify", f"model{suffix}")
 
 
+def boosted_classes(scale):
+    model = XGBClassifier(n_estimators=20, max_depth=4).fit(*noise(3_000, 20, max(scale, 3)))
+    types = [("X", FloatTensorType([None, 20]))]
+    Path("model.onnx").write_bytes(convert_xgboost(model, initial_types=types).SerializeToString())
+    return job("verify", dumped(model), "model.onnx")
+
+
 def lightgbm(scale):
     model = LGBMClassifier(n_estimators=10 * scale, verbose=-1).fit(*noise(5_000, 20, 2))
     model.booster_.save_model("model.txt")
@@ -167,7 +176,7 @@ def converted(suffix, scale):
 
 
 def few_trees(scale):
-    return forest_on(table(1_000, SEED), SEED, 2 * scale)
+    return forest_on(table(400, SEED), SEED, 2 * scale)
 
 
 def checked(scale):
@@ -212,8 +221,9 @@ TABLES = {
         "200 trees, `--emit` CNF": partial(against_networks, few_trees, emit="miter.cnf"),
         "200 trees, `--certificate`": partial(against_networks, few_trees, certificate="proof"),
     },
-    "`verify`, against the skl2onnx export": {
+    "`verify`, against the ONNX export": {
         **{name: partial(against_export, make) for name, make in SHAPES.items()},
+        "100 classes, XGBoost": boosted_classes,
         "A million rows in S, CSV": partial(listed_rows, ".csv"),
         "A million rows in S, .npy": partial(listed_rows, ".npy"),
     },

@@ -15,14 +15,17 @@ from verifier.cli import commands
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-RUN = ["README.md", "api.md", "certificates.md", "networks.md", "verify.md"]
+COMMAND = re.compile(r"^\$ verifier (.*)", re.MULTILINE)
+BLOCK = re.compile(r"```python\n(.*?)```", re.DOTALL)
+WITH_EXAMPLES = [p for p in PAGES if COMMAND.search(p.read_text()) or BLOCK.search(p.read_text())]
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if page.name in RUN], ids=lambda p: p.name)
+@pytest.mark.parametrize("page", WITH_EXAMPLES, ids=lambda page: page.name)
 def test_examples_run(page, cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     x, y = load_iris(return_X_y=True, as_frame=True)
     x.assign(label=y).to_csv("rows.csv", index=False)
+    (x > x.median()).assign(label=y > 0).groupby(list(x)).first().to_csv("votes.csv")
     forest = RandomForestClassifier(4, random_state=0).fit(x, y)
     joblib.dump(forest, "forest.joblib")
     joblib.dump(RandomForestClassifier(4, max_depth=2, random_state=0).fit(x, y), "pruned.joblib")
@@ -30,13 +33,15 @@ def test_examples_run(page, cli, tmp_path, monkeypatch):
         to_onnx(forest, np.zeros((1, 4), np.float32)).SerializeToString()
     )
 
-    lines = re.findall(r"^\$ verifier (.*)", page.read_text(), re.MULTILINE)
-    blocks = re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)
-    assert lines or blocks
-    for line in lines:
+    for line in COMMAND.findall(page.read_text()):
         assert cli(*shlex.split(line, comments=True)).code == int("# exits 1" in line), line
-    for block in blocks:
+    for block in BLOCK.findall(page.read_text()):
         exec(block, {})
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_no_command_escapes_being_run(page):
+    assert re.findall(r"^verifier .*", page.read_text(), re.MULTILINE) == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -92,12 +92,13 @@ def compare(
     tolerance: float | None = None,
     alignment: Alignment | None = None,
 ) -> Comparison:
+    sizes = [side.size for side in sides]  # refuses scores that may overflow
     cells, tests = divide(domain, *(tests_of(side.forest.trees) for side in sides))
     partner, ratio = alignment = alignment or align(sides, tests, cells)
     regression = sides[0].readout.classes is None
     if regression:
         ratio = sides[0].readout.divisor / sides[1].readout.divisor
-    size = max(sides[0].size, ratio * sides[1].size)
+    size = max(sizes[0], ratio * sizes[1])
     n_open = sum(side.forest.n_trees for side in sides if side.is_open)
     infinity = int(_ROOM / (n_open + 1))
     largest = max(size, (tolerance or 0.0) * sides[0].readout.divisor) * (32 if n_open else 2)

@@ -46,7 +46,7 @@ class Side:
         if self.upper is None:
             return low, low
         fixed = (low == self.upper) & np.isfinite(low)
-        cap = 4 * self.forest.n_trees * np.abs(low[fixed]).max(initial=1.0)
+        cap = 4 * self.forest.n_trees * float(np.abs(low[fixed]).max(initial=1.0))
         cap = float(floats.round_down(cap, self.readout.dtype))
         return (
             np.where(fixed, low, np.where(low < -cap, -np.inf, np.minimum(low, cap))),

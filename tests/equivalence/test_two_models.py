@@ -15,7 +15,8 @@ from sklearn.ensemble import (
 from sklearn.tree import DecisionTreeClassifier
 from xgboost import XGBClassifier
 
-from verifier import InputError, assert_equivalent, verify
+from small_models import World
+from verifier import InputError, assert_equivalent, convert, verify
 from verifier.readers.opening import open_model
 
 X, Y = datasets.make_classification(
@@ -173,3 +174,19 @@ def test_only_a_booster_is_matched_by_position():
     by_position = verify(shifted, boosted.get_booster(), bounds=domain)
     assert by_position.verdict == "equivalent"
     assert "matched by position" in by_position.domain
+
+
+def test_features_in_another_order_are_refused_however_they_are_spelled():
+    rows = pd.DataFrame({"mean radius": [0.0, 1.0], "age": [1.0, 0.0]})
+    swapped = rows.iloc[:, ::-1].rename(columns={"mean radius": "Mean_radius"})
+    with pytest.raises(InputError, match="different orders"):
+        verify(*(DecisionTreeClassifier().fit(table, [0, 1]) for table in (rows, swapped)))
+
+
+@pytest.mark.filterwarnings("error")
+def test_scores_that_may_overflow_are_refused_in_one_line():
+    world = World(0, dtype="float64")
+    forest = world.forest(world.readout(plain=True), leaves="pure", n_trees=3)
+    huge = replace(forest, votes=forest.votes._replace(value=forest.votes.value * 1.7e308))
+    with pytest.raises(InputError, match="may overflow"):
+        verify(forest, convert(huge).network)

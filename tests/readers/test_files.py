@@ -148,7 +148,7 @@ def test_numpy_gets_no_unchecked_state(tmp_path, damaged, wrap):
 
 
 def test_a_pickle_cannot_change_a_class(tmp_path):
-    sets_attribute = b"csklearn.pipeline\nPipeline\n(N}Vmarked\nK\x01stb."
+    sets_attribute = b"\x80\x02csklearn.pipeline\nPipeline\n(N}Vmarked\nK\x01stb."
     (tmp_path / "model").write_bytes(sets_attribute)
     with pytest.raises(InputError, match="would change a class"):
         open_model(tmp_path / "model")
@@ -159,7 +159,7 @@ def test_a_pickle_cannot_change_a_class(tmp_path):
     ("content", "message"),
     [
         (b"", "empty"),
-        (b"a,b\n1,2\n", "not readable"),
+        (b"a,b\n1,2\n", "no joblib, skops, ONNX"),
         (b'{"trees": []}', "neither a saved forest nor"),
         (b'{"learner": {}}', "not readable"),
         (b"{L\x00\x00", "cut short"),
@@ -190,10 +190,10 @@ def test_missing_files_and_other_archives(tmp_path):
 def test_size_limits(tmp_path, monkeypatch):
     model = DecisionTreeClassifier().fit(*training_data(0))
     model.padding = np.zeros(100_000)
-    monkeypatch.setattr("verifier.readers.limits.MAX_BYTES", 500_000)
+    monkeypatch.setattr("verifier.support.files.check_bytes.__defaults__", (500_000,))
     for saver in ("joblib", "compressed", "skops"):
         SAVERS[saver](model, tmp_path / saver)
-        with pytest.raises(InputError, match="more than 500,000 bytes"):
+        with pytest.raises(InputError, match="limit of 500,000 bytes"):
             open_model(tmp_path / saver)
     model.n_features_in_ = 10**9
     with pytest.raises(InputError, match="1,000,000,000 features"):

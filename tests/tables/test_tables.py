@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from forest_encodings.domain import Domain
 from verifier import InputError
 from verifier.tables.bounds import read_bounds
-from verifier.tables.table import read_table
+from verifier.tables.table import MAX_TABLE_BYTES, read_table
 
 NAMES = ("Sepal length", "width")
 CLEAN = [[0.1, -2.5], [1e-07, 3.0]]
@@ -146,3 +146,10 @@ def test_bounds(tmp_path):
 def test_bad_bounds(bounds):
     with pytest.raises(InputError):
         read_bounds(bounds, Domain.every(2, "float32"), NAMES)
+
+
+def test_a_table_past_the_limit_is_refused_unread(tmp_path):
+    with (tmp_path / "rows.csv").open("wb") as file:
+        file.truncate(MAX_TABLE_BYTES + 1)
+    with pytest.raises(InputError, match="more than the limit"):
+        read_table(tmp_path / "rows.csv")

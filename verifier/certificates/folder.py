@@ -17,12 +17,18 @@ from forest_encodings.arrays import Array
 from forest_encodings.errors import InputError
 from forest_encodings.evaluate import Model
 from forest_encodings.forest import Forest
-from verifier.support.files import PathLike, check_parent, draft_beside, saving
+from verifier.support.files import (
+    PathLike,
+    check_parent,
+    draft_beside,
+    read_arrays,
+    read_limited,
+    saving,
+)
 from verifier.support.text import json_value, printable
 
 FORMAT, VERSION = "forest-verifier/certificate", 1
 MANIFEST, ARRAYS = "certificate.json", "arrays.npz"
-MAX_BYTES = 2_000_000_000
 _MAX_MANIFEST_BYTES = 50_000_000
 _OWN_SUFFIXES = (".cnf", ".drat")
 
@@ -84,20 +90,12 @@ def _put_in_place(draft: Draft, folder: Path) -> None:
 
 
 def open_folder(folder: Path) -> tuple[dict[str, Any], dict[str, Array]]:
+    if not (folder / MANIFEST).is_file():
+        raise InputError(f"there is no {MANIFEST}; name the folder that --certificate wrote")
     manifest = json.loads(read_limited(folder / MANIFEST, _MAX_MANIFEST_BYTES))
     if manifest["format"] != FORMAT or manifest["version"] != VERSION:
         raise InputError(f"is not a certificate of format version {VERSION}; upgrade the package")
-    with zipfile.ZipFile(folder / ARRAYS) as archive:
-        if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
-            raise InputError(f"{ARRAYS} unpacks to more than the limit of {MAX_BYTES:,} bytes")
-    with np.load(folder / ARRAYS, allow_pickle=False) as stored:
-        return manifest, dict(stored)
-
-
-def read_limited(path: Path, limit: int = MAX_BYTES) -> bytes:
-    if path.exists() and (not path.is_file() or path.stat().st_size > limit):
-        raise InputError(f"{path.name} is not a plain file of at most {limit:,} bytes")
-    return path.read_bytes()
+    return manifest, read_arrays(folder / ARRAYS)
 
 
 def digest(model: Model) -> str:

@@ -7,9 +7,8 @@ from typing import Any, Literal
 import numpy as np
 
 from forest_encodings.cnf.circuit import Circuit
-from verifier.certificates.folder import read_limited
 from verifier.checking import drat
-from verifier.support.files import reading
+from verifier.support.files import read_limited, reading
 from verifier.support.text import counted, printable
 
 
@@ -66,7 +65,7 @@ def check_refutation(result: CheckResult, stem: Path, circuit: Circuit) -> None:
     """The stored proof must refute the formula as made here, which the stored one must equal."""
     formula, stored = drat.as_clause_list(circuit.clauses), []
     for path in (stem.with_suffix(".cnf"), stem.with_suffix(".drat")):
-        require(path.exists(), f"{path.name} is missing")
+        require(path.is_file(), f"{path.name} is missing")
         with reading(path.name, "clauses"):
             text = read_limited(path)
             stored.append(drat.parse(text.partition(b"\n")[2] if path.suffix == ".cnf" else text))

@@ -15,6 +15,7 @@ from verifier.readers.source import Source
 from verifier.support.arguments import check_choice
 from verifier.support.text import counted, printable
 from verifier.tables.bounds import read_bounds
+from verifier.tables.cells import folded
 
 FINITE, SPECIAL = "finite inputs", "missing or infinite values"
 _RANGES_SHOWN = 4
@@ -44,8 +45,8 @@ def accepted_by(models: list[Model], dtype: FloatType) -> Domain:
     widths = first.accepts.n_features, last.accepts.n_features
     if widths[0] != widths[1]:
         raise InputError(f"the models take {widths[0]} and {widths[1]} features; they must match")
-    mine, theirs = first.feature_names, last.feature_names
-    if mine and theirs and mine != theirs and set(mine) == set(theirs):
+    mine, theirs = ([folded(name) for name in m.feature_names or ()] for m in (first, last))
+    if mine != theirs and set(mine) == set(theirs):
         raise InputError("the models list the same features in different orders; train them alike")
     return first.accepts.before_cast(dtype).within(last.accepts.before_cast(dtype))
 

@@ -70,7 +70,8 @@ class Pair:
             else 20 * m.n_trees
             for m in self.models
         )
-        return max(2, _STEPS_AT_ONCE // (sum(steps) + self.models[0].accepts.n_features))
+        width = self.models[0].accepts.n_features + 4 * self.labels.n_labels
+        return max(2, _STEPS_AT_ONCE // (sum(steps) + width))
 
     def run(self, side: int, rows: Floats) -> Run:
         model, leeway = self.models[side], self.leeway[side]

@@ -14,6 +14,7 @@ from forest_encodings.labels import matched_by_position
 from verifier.equivalence import domains
 from verifier.equivalence.pair import Pair
 from verifier.networks.activations import ActivationLike, derive_network
+from verifier.readers.limits import MAX_CLASSES, check_size
 from verifier.readers.opening import Vote, open_model
 from verifier.readers.source import Source, own_source
 from verifier.tables.table import read_table
@@ -55,6 +56,7 @@ class Subjects:
         sources = open_sources(given, vote)
         dtype = domains.input_type(sources, dtype, data)
         models = [source.read(dtype) for source in sources]
+        check_size(max(model.readout.n_scores for model in models), MAX_CLASSES, "classes")
         accepted = domains.accepted_by(models, dtype)
         if len(given) == 2:
             return cls(sources, models, accepted, (), vote, masked)

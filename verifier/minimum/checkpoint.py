@@ -10,7 +10,7 @@ from forest_encodings.errors import InputError
 from forest_encodings.minimum.problem import Problem, Split, Tree
 from verifier.minimum.ledger import Ledger
 from verifier.minimum.refutation import Refutation
-from verifier.support.files import PathLike, reading, writing
+from verifier.support.files import PathLike, read_arrays, reading, writing
 
 FORMAT = "forest-verifier/search"
 VERSION = 1
@@ -41,8 +41,8 @@ class Checkpoint:
         self._path, self._header, self._arrays = path, {}, {}
         if not Path(path).exists():
             return
-        with reading(path, "a checkpoint"), np.load(path, allow_pickle=False) as archive:
-            self._arrays = dict(archive)
+        with reading(path, "a checkpoint"):
+            self._arrays = read_arrays(path)
             header = self._header = json.loads(bytes(self._arrays.pop("header", b"{}")))
             if header.get("format") != FORMAT:
                 raise InputError("this is no checkpoint of a search; choose another name")

@@ -5,7 +5,7 @@ import numpy as np
 from forest_encodings.errors import InputError
 from forest_encodings.network import Network
 from verifier.networks import stored
-from verifier.support.files import PathLike, writing
+from verifier.support.files import PathLike, read_arrays, writing
 
 FORMAT = "forest-verifier/network"
 
@@ -17,7 +17,7 @@ def save_network(network: Network, path: PathLike) -> None:
 
 
 def load_network(path: PathLike) -> Network:
-    with np.load(path, allow_pickle=False) as archive:
-        if str(archive["format"]) != FORMAT:
-            raise InputError("is not a network saved by `verifier convert`")
-        return stored.restore(str(archive["header"]), dict(archive))
+    arrays = read_arrays(path)
+    if str(arrays["format"]) != FORMAT:
+        raise InputError("is not a network saved by `verifier convert`")
+    return stored.restore(str(arrays["header"]), arrays)

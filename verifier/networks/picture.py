@@ -19,7 +19,7 @@ from verifier.support.files import PathLike
 from verifier.support.plotting import save_figure
 from verifier.support.text import plot_text
 
-_MOST_LEAVES = 32
+_MOST_LEAVES, _MOST_INPUTS = 32, 128
 _MARKED, _PLAIN, _LINE = "#f6b26b", "#e8eef7", "#9aa5b1"
 _MARKED_LINE = "#c2570c"
 
@@ -112,10 +112,14 @@ def _network_graph(network: Network, units: Ints, row: Floats | None, names: Seq
     classes = network.readout.classes if network.readout.n_scores > 1 else None
     off = np.zeros(len(part.first.bias)), np.zeros(len(units))
     values = off if row is None else evaluate.unit_values(part, row)
-    for source in np.unique(part.first.source % network.n_features):
+    # Of a deep tree's tests, those above the subtree go first, since every unit reads them.
+    readers = np.bincount(part.second.source, minlength=len(part.first.bias))
+    inputs = np.argsort(readers, kind="stable")[:_MOST_INPUTS]
+    for source in np.unique(part.first.take(inputs).source % network.n_features):
         graph.add_node((0, source), label=plot_text(names[source]), marked=row is not None)
-    for unit, bias in enumerate(part.first.bias):
-        graph.add_node((1, unit), label=f"bias {bias:.6g}", marked=values[0][unit] > 0)
+    for unit in inputs:
+        label = f"bias {part.first.bias[unit]:.6g}"
+        graph.add_node((1, unit), label=label, marked=values[0][unit] > 0)
     for unit, number in enumerate(units):
         graph.add_node((2, unit), label=f"unit {number}", marked=values[1][unit] > 0)
     voter = row_of_each_entry(part.votes.start)
@@ -129,9 +133,8 @@ def _network_graph(network: Network, units: Ints, row: Floats | None, names: Seq
         (voter, part.votes.score),
     ]
     for layer, (below, above) in enumerate(links):
-        graph.add_edges_from(
-            ((layer, a), (layer + 1, b)) for a, b in zip(below, above, strict=True)
-        )
+        edges = (((layer, a), (layer + 1, b)) for a, b in zip(below, above, strict=True))
+        graph.add_edges_from(edge for edge in edges if edge[0] in graph and edge[1] in graph)
     for layer in range(4):
         members = sorted(node for node in graph if node[0] == layer)
         for rank, node in enumerate(members):

@@ -2,9 +2,9 @@
 
 from forest_encodings.errors import InputError
 
-MAX_BYTES = 2**31 - 1
 MAX_FEATURES = 100_000
-MAX_CLASSES = 10_000
+#: Comparing two models takes a number for each pair of classes.
+MAX_CLASSES = 2_000
 #: onnxruntime builds its trees by recursion.
 MAX_ONNX_DEPTH = 10_000
 
@@ -13,11 +13,6 @@ def check_size(count: int, limit: int, what: str) -> int:
     if not 0 < count <= limit:
         raise InputError(f"the model has {count:,} {what}; between 1 and {limit:,} are supported")
     return count
-
-
-def check_bytes(size: int) -> None:
-    if size > MAX_BYTES:
-        raise InputError(f"it holds more than {MAX_BYTES:,} bytes, which is the limit")
 
 
 def check_intact(holds: object, fault: str) -> None:

@@ -2,7 +2,6 @@
 
 import json
 import os
-import zipfile
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -14,11 +13,10 @@ from forest_encodings.network import Network
 from verifier.networks.npz_file import load_network
 from verifier.networks.stored import PRODUCER
 from verifier.readers import forest_json
-from verifier.readers.limits import check_bytes
 from verifier.readers.saved import SavedLightGBM, SavedXGBoost
 from verifier.readers.source import Source, own_source
 from verifier.support.arguments import check_choice
-from verifier.support.files import reading
+from verifier.support.files import archive_members, check_bytes, reading
 
 Vote = Literal["soft", "hard"]
 
@@ -62,9 +60,7 @@ def _load(path: Path) -> Any:
 
 
 def _load_zip(path: Path) -> Any:
-    with zipfile.ZipFile(path) as archive:
-        members = archive.namelist()
-        check_bytes(sum(member.file_size for member in archive.infolist()))
+    members = archive_members(path)
     if "format.npy" in members:
         return load_network(path)
     if "schema.json" in members:

@@ -17,9 +17,10 @@ from joblib.numpy_pickle import NumpyArrayWrapper, NumpyUnpickler
 from joblib.numpy_pickle_utils import _validate_fileobject_and_memmap
 
 from forest_encodings.errors import InputError
-from verifier.readers.limits import check_bytes, check_intact
+from verifier.readers.limits import check_intact
 from verifier.readers.saved import SavedLightGBM, SavedXGBoost
 from verifier.support.extras import require
+from verifier.support.files import check_bytes
 from verifier.support.text import printable
 
 _LOSSES = (
@@ -122,6 +123,10 @@ def load_pickle(path: Path) -> Any:
         warnings.catch_warnings(action="ignore"),  # version notices; readings are checked anyway
         _validate_fileobject_and_memmap(file, str(path)) as (decompressed, _),
     ):
+        if decompressed is file and not file.peek(1).startswith(pickle.PROTO):
+            raise InputError(
+                "this is no joblib, skops, ONNX, XGBoost or LightGBM file; name a model"
+            )
         stream = file if decompressed is file else _unpacked(decompressed)
         return _AllowListUnpickler(str(path), stream, ensure_native_byte_order=True).load()
 

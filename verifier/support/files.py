@@ -5,14 +5,20 @@ import io
 import os
 import secrets
 import shutil
+import zipfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
+import numpy as np
+
+from forest_encodings.arrays import Array
 from forest_encodings.errors import InputError
 
 PathLike = str | os.PathLike[str]
+#: For a file, and for what it unpacks to.
+MAX_BYTES = 2**31 - 1
 _OPEN_FILES = Path("/proc/self/fd")
 
 
@@ -27,7 +33,31 @@ def reading(path: PathLike, what: str) -> Iterator[None]:
         raise InputError(f"{path}: {error.strerror or error}; check the path") from error
     except Exception as error:  # parsers raise all kinds on damaged bytes
         reason = str(error).strip().partition("\n")[0][:160] or type(error).__name__
+        reason = f"no entry {reason}" if isinstance(error, KeyError) else reason
         raise InputError(f"{path}: not readable as {what} ({reason}); save it again") from error
+
+
+def check_bytes(size: int, limit: int = MAX_BYTES) -> None:
+    if size > limit:
+        raise InputError(f"it holds more than the limit of {limit:,} bytes; use a smaller file")
+
+
+def read_limited(path: Path, limit: int = MAX_BYTES) -> bytes:
+    check_bytes(path.stat().st_size, limit)
+    return path.read_bytes()
+
+
+def archive_members(path: PathLike) -> list[str]:
+    with zipfile.ZipFile(path) as archive:
+        check_bytes(sum(member.file_size for member in archive.infolist()))
+        return archive.namelist()
+
+
+def read_arrays(path: PathLike) -> dict[str, Array]:
+    """An .npz file of plain arrays."""
+    archive_members(path)
+    with np.load(path, allow_pickle=False) as archive:
+        return dict(archive)
 
 
 def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from forest_encodings.domain import Domain
 from forest_encodings.errors import InputError
-from verifier.support.files import reading, unique_keys
+from verifier.support.files import read_limited, reading, unique_keys
 from verifier.tables.cells import positions_of
 
 _DEFAULT = "*"
@@ -25,7 +25,7 @@ def read_bounds(bounds: Any, accepts: Domain, feature_names: Sequence[str] | Non
     """The inputs of `accepts` within the bounds. A feature without any is every finite number."""
     if isinstance(bounds, str | os.PathLike):
         with reading(bounds, "JSON bounds"):
-            document = json.loads(Path(bounds).read_bytes(), object_pairs_hook=unique_keys)
+            document = json.loads(read_limited(Path(bounds)), object_pairs_hook=unique_keys)
             return read_bounds(document, accepts, feature_names)
     if not isinstance(bounds, Domain):
         ranges = _per_feature(bounds, accepts.n_features, feature_names)

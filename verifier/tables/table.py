@@ -11,10 +11,11 @@ import numpy as np
 
 from forest_encodings.arrays import Array, Floats
 from forest_encodings.errors import InputError
-from verifier.support.files import reading
+from verifier.support.files import check_bytes, reading
 from verifier.tables.cells import is_number, positions_of
 from verifier.tables.extra_column import extra_column
 
+MAX_TABLE_BYTES = 2**33
 #: For a report on a table with a header.
 BY_POSITION = "the model has no feature names, so the columns are taken in their order"
 
@@ -89,6 +90,7 @@ def read_table(data: Any, what: str = "the data") -> Table:
     """A table from a CSV or .npy path, a data frame, or anything that numpy takes as a matrix."""
     if isinstance(data, str | os.PathLike):
         with reading(data, "a table"):
+            check_bytes(Path(data).stat().st_size, MAX_TABLE_BYTES)
             if Path(data).suffix.lower() == ".npy":
                 content = np.load(data, allow_pickle=False)
             else:
@@ -121,13 +123,17 @@ def _check_unmatched_header(names: Sequence[str], origin: str) -> None:
 
 
 def _from_frame(frame: Any, origin: str) -> Table:
-    columns = []
-    for _, series in frame.items():
-        if series.dtype == "category" and series.cat.categories.dtype.kind not in "biuf":
-            series = series.astype(object)
-        columns.append(series.to_numpy(na_value=np.nan) if series.hasnans else series.to_numpy())
+    columns = (_cells(series) for _, series in frame.items())
     named = any(isinstance(name, str) for name in frame.columns)
     return Table(origin, tuple(columns), tuple(map(str, frame.columns)) if named else None)
+
+
+def _cells(series: Any) -> Array:
+    if isinstance(series.dtype, np.dtype) and series.dtype.kind in "biuf":
+        return np.asarray(series.values)
+    if series.dtype == "category" and series.cat.categories.dtype.kind not in "biuf":
+        series = series.astype(object)
+    return np.asarray(series.to_numpy(na_value=np.nan) if series.hasnans else series.to_numpy())
 
 
 def _from_matrix(data: Any, origin: str) -> Table:

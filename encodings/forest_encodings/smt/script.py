@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from fractions import Fraction
+from functools import lru_cache
 
 import numpy as np
 
@@ -11,6 +12,7 @@ FLOAT_SORT = {"float32": "Float32", "float64": "Float64"}
 CAST = {"float32": "(_ to_fp 8 24) RNE", "float64": "(_ to_fp 11 53) RNE"}
 
 
+@lru_cache(4096)
 def real(value: float | Fraction | int) -> str:
     """Exactly. An infinity is a number beyond every float."""
     if isinstance(value, float) and np.isinf(value):

@@ -13,32 +13,40 @@ from forest_encodings.arrays import Floats, Ints
 from forest_encodings.cells import Box
 from forest_encodings.comparison import Comparison, Joint, Question, may_hold
 from forest_encodings.forest import LEAF
-from forest_encodings.kernel import lean_kernel
+from forest_encodings.kernel import kernel, lean_kernel
 from forest_encodings.overlay import BOTH, LEFT, branch_of, settled_node
 
 # A tree's summary: its first undecided node, a bit per undecided feature (modulo 63), its count
-# of reachable leaves, its rank for splitting, then the lower and the upper bounds by channel.
-_TREE, _TOP, _FEATURES, _LEAVES, _RANK, _BOUNDS = range(6)
+# of reachable leaves, and its rank for splitting.
+_TOP, _FEATURES, _LEAVES, _RANK = range(4)
+_SUMMARY = 4
 # A decision: the feature, its range before, the edge, whether the upper part is under way, and
 # the length of the trail before.
 _FEATURE, _LOW, _HIGH, _EDGE, _SECOND, _MARK = range(6)
 # The search's registers.
 _DEPTH, _TRAIL, _STATE, _FOUND = range(4)
+# While a tree is walked, per channel: the least and most that a leaf adds, and how many name it.
+_LEAST, _MOST, _NAMED = range(3)
 _FRESH, _EXPLORING, _LEAVING, _FINISHED = range(4)
 
 
 class _State(NamedTuple):
     box: Box
     summaries: Ints
+    #: Tree `t` adds between `bounds[j, 0]` and `bounds[j, 1]` to `channel[j]`, for each `j` in
+    #: `start[t]:start[t + 1]`. A boosted tree names few of many channels.
+    start: Ints
+    channel: Ints
+    bounds: Ints
     low: Ints
     high: Ints
     decisions: Ints
-    #: Summaries as they were before each change, to undo it.
+    #: To undo each change: the bounds and summary before it, then the tree.
     trail: Ints
     registers: Ints
     weight: Floats
     stack: Ints
-    counts: Ints
+    walked: Ints
 
 
 class BranchAndBound:
@@ -46,20 +54,24 @@ class BranchAndBound:
         joint = self._joint = comparison.joint
         self._question = question
         n_trees, n_channels = len(joint.trees.root) - 1, len(joint.base)
-        summaries = np.zeros((n_trees, _BOUNDS + 2 * n_channels), np.int64)
-        summaries[:, _TREE], summaries[:, _TOP] = np.arange(n_trees), joint.trees.root[:-1]
+        summaries = np.zeros((n_trees, _SUMMARY), np.int64)
+        summaries[:, _TOP] = joint.trees.root[:-1]
+        start, channel = _channels_by_tree(joint)
         box = box or comparison.cells.whole()
         self._state = _State(
             Box(box.low.copy(), box.high.copy()),
             summaries,
+            start,
+            channel,
+            np.zeros((len(channel), 2), np.int64),
             joint.base.copy(),
             joint.base.copy(),
             np.empty((len(comparison.cells.top) + 1, 6), np.int64),
-            np.empty((4 * n_trees, summaries.shape[1]), np.int64),
+            np.empty(4 * (2 * len(channel) + (_SUMMARY + 1) * n_trees), np.int64),
             np.zeros(4, np.int64),
             _channel_weights(comparison, question),
             np.empty(np.diff(joint.trees.root).max() + 1, np.int64),
-            np.zeros(n_channels, np.int64),
+            np.zeros((n_channels, 3), np.int64),
         )
 
     @property
@@ -75,7 +87,7 @@ class BranchAndBound:
             count = self._state.registers[_FOUND]
             if work <= 0 or count == most or self.finished:
                 return Box(found.low[:count], found.high[:count])
-            self._state = self._state._replace(trail=np.vstack([self._state.trail] * 2))
+            self._state = self._state._replace(trail=np.tile(self._state.trail, 2))
 
 
 def _channel_weights(comparison: Comparison, question: Question) -> Floats:
@@ -85,6 +97,21 @@ def _channel_weights(comparison: Comparison, question: Question) -> Floats:
     shared = np.mean(comparison.partner >= 0) > 0.5
     weights = scores, scores, 4.0 if shared else 1.0, 2.0**58 * question.changes
     return np.repeat(weights, [n_labels, n_labels, n_labels, 1])
+
+
+@kernel
+def _channels_by_tree(joint: Joint) -> tuple[Ints, Ints]:
+    root, entries = joint.trees.root, joint.entries
+    start, named = np.zeros(len(root), np.int64), np.empty(len(entries.channel), np.int32)
+    latest, size = np.full(len(joint.base), -1), 0
+    for tree in range(len(root) - 1):
+        for entry in range(entries.start[root[tree]], entries.start[root[tree + 1]]):
+            channel = entries.channel[entry]
+            if latest[channel] != tree:
+                latest[channel], named[size] = tree, channel
+                size += 1
+        start[tree + 1] = size
+    return start, named[:size]
 
 
 @lean_kernel
@@ -97,7 +124,7 @@ def _advance(joint: Joint, question: Question, state: _State, work: int, found: 
         registers[_STATE] = _EXPLORING
         work = max(work, 1)
     while work > 0 and registers[_FOUND] < len(found.low):
-        if registers[_TRAIL] + n_trees > len(state.trail):
+        if registers[_TRAIL] + state.bounds.size + (_SUMMARY + 1) * n_trees > len(state.trail):
             break
         work -= n_trees // 4 + len(state.low)
         if registers[_STATE] == _EXPLORING and may_hold(question, state.low, state.high):
@@ -148,12 +175,7 @@ def _backtrack(joint: Joint, state: _State) -> int:
     registers = state.registers
     decision = state.decisions[registers[_DEPTH] - 1]
     while registers[_TRAIL] > decision[_MARK]:
-        registers[_TRAIL] -= 1
-        tree = state.trail[registers[_TRAIL], _TREE]
-        _count_in(state, tree, -1)
-        for column in range(state.trail.shape[1]):
-            state.summaries[tree, column] = state.trail[registers[_TRAIL], column]
-        _count_in(state, tree, 1)
+        _restore(state)
     feature = decision[_FEATURE]
     state.box.high[feature] = decision[_HIGH]
     if decision[_SECOND]:
@@ -171,27 +193,46 @@ def _update(joint: Joint, state: _State, feature: int) -> int:
     work, bit = 0, 1 << (feature % 63)
     for tree in range(len(state.summaries)):
         if state.summaries[tree, _FEATURES] & bit:
-            for column in range(state.trail.shape[1]):
-                state.trail[state.registers[_TRAIL], column] = state.summaries[tree, column]
-            state.registers[_TRAIL] += 1
+            _remember(state, tree)
             work += _summarise(joint, state, tree)
     return work
 
 
 @lean_kernel
-def _count_in(state: _State, tree: int, sign: int) -> None:
-    n_channels = len(state.low)
-    for channel in range(n_channels):
-        state.low[channel] += sign * state.summaries[tree, _BOUNDS + channel]
-        state.high[channel] += sign * state.summaries[tree, _BOUNDS + n_channels + channel]
+def _remember(state: _State, tree: int) -> None:
+    trail, end = state.trail, state.registers[_TRAIL]
+    for own in range(state.start[tree], state.start[tree + 1]):
+        trail[end], trail[end + 1] = state.bounds[own, 0], state.bounds[own, 1]
+        end += 2
+    for column in range(_SUMMARY):
+        trail[end + column] = state.summaries[tree, column]
+    trail[end + _SUMMARY], state.registers[_TRAIL] = tree, end + _SUMMARY + 1
+
+
+@lean_kernel
+def _restore(state: _State) -> None:
+    trail, end = state.trail, state.registers[_TRAIL] - _SUMMARY - 1
+    tree = trail[end + _SUMMARY]
+    for column in range(_SUMMARY):
+        state.summaries[tree, column] = trail[end + column]
+    for own in range(state.start[tree + 1] - 1, state.start[tree] - 1, -1):
+        end -= 2
+        _set_bounds(state, own, trail[end], trail[end + 1])
+    state.registers[_TRAIL] = end
+
+
+@lean_kernel
+def _set_bounds(state: _State, own: int, low: int, high: int) -> None:
+    state.low[state.channel[own]] += low - state.bounds[own, 0]
+    state.high[state.channel[own]] += high - state.bounds[own, 1]
+    state.bounds[own, 0], state.bounds[own, 1] = low, high
 
 
 @lean_kernel
 def _summarise(joint: Joint, state: _State, tree: int) -> int:
     """Walk the nodes that the box reaches, and bring the totals up to date. Returns their count."""
     trees, entries, box, summaries = joint.trees, joint.entries, state.box, state.summaries
-    lows, highs = _BOUNDS, _BOUNDS + len(state.low)
-    _count_in(state, tree, -1)
+    walked = state.walked
     node = summaries[tree, _TOP] = settled_node(trees, summaries[tree, _TOP], box)
     visited = depth = n_leaves = features = 0
     while True:
@@ -208,24 +249,23 @@ def _summarise(joint: Joint, state: _State, tree: int) -> int:
         n_leaves += 1
         for entry in range(entries.start[node], entries.start[node + 1]):
             channel, low, high = entries.channel[entry], entries.low[entry], entries.high[entry]
-            if state.counts[channel]:
-                low = min(low, summaries[tree, lows + channel])
-                high = max(high, summaries[tree, highs + channel])
-            summaries[tree, lows + channel], summaries[tree, highs + channel] = low, high
-            state.counts[channel] += 1
+            if walked[channel, _NAMED]:
+                low, high = min(low, walked[channel, _LEAST]), max(high, walked[channel, _MOST])
+            walked[channel, _LEAST], walked[channel, _MOST] = low, high
+            walked[channel, _NAMED] += 1
         if depth == 0:
             break
         depth -= 1
         node = state.stack[depth]
     spread = 0.0
-    for channel, count in enumerate(state.counts):
-        low, high = summaries[tree, lows + channel], summaries[tree, highs + channel]
+    for own in range(state.start[tree], state.start[tree + 1]):
+        channel = state.channel[own]
+        low, high, count = walked[channel, _LEAST], walked[channel, _MOST], walked[channel, _NAMED]
         if count < n_leaves:  # a leaf that does not name the channel adds 0
             low, high = (min(low, 0), max(high, 0)) if count else (0, 0)
-        summaries[tree, lows + channel], summaries[tree, highs + channel] = low, high
+        _set_bounds(state, own, low, high)
         spread += state.weight[channel] * (high - low)
-        state.counts[channel] = 0
+        walked[channel, _NAMED] = 0
     summaries[tree, _FEATURES], summaries[tree, _LEAVES] = features, n_leaves
     summaries[tree, _RANK] = int(spread / 64 * (1 + 0.01 / n_leaves))
-    _count_in(state, tree, 1)
-    return visited + len(state.low)
+    return int(visited + state.start[tree + 1] - state.start[tree])

@@ -14,11 +14,11 @@ from forest_encodings.domain import Domain
 from forest_encodings.errors import InputError
 from forest_encodings.forest import LEAF, Nodes, make_forest
 from forest_encodings.readout import Readout
-from verifier.readers.limits import MAX_CLASSES, MAX_FEATURES, check_bytes, check_intact, check_size
+from verifier.readers.limits import MAX_CLASSES, MAX_FEATURES, check_intact, check_size
 from verifier.readers.margins import margin_votes
 from verifier.readers.splits import below, stack_trees, truncating_to, with_sets
 from verifier.readers.xgboost import ubjson
-from verifier.support.files import unique_keys
+from verifier.support.files import check_bytes, unique_keys
 
 _PER_NODE = (
     "left_children",

@@ -1,5 +1,6 @@
 """The part of Universal Binary JSON that XGBoost writes. Typed arrays come out as numpy arrays."""
 
+import struct
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ _NUMBERS = {
     for marker, code in zip("iUIlLdD", ["i1", "u1", ">i2", ">i4", ">i8", ">f4", ">f8"], strict=True)
 }
 _CONSTANTS = {ord("Z"): None, ord("T"): True, ord("F"): False}
+_LENGTH = struct.Struct(">cQ")
 _MAX_NESTING = 32
 
 
@@ -21,7 +23,7 @@ def loads(data: bytes) -> Any:
 
 class _Parser:
     def __init__(self, data: bytes) -> None:
-        self.data, self.position = memoryview(data), 0
+        self.data, self.position = data, 0
 
     def value(self, depth: int) -> Any:
         check_intact(depth < _MAX_NESTING, "the document is nested too deeply")
@@ -34,21 +36,21 @@ class _Parser:
             return self._text()
         if marker == ord("["):
             return self._array(depth + 1)
-        check_intact(marker == ord("{"), f"byte {self.position - 1} starts no UBJSON value")
+        check_intact(marker == ord("{"), "a value is garbled")
         pairs = []
-        while not self._skips("}"):
+        while not self._skips(b"}"):
             pairs.append((self._text(), self.value(depth + 1)))
         return unique_keys(pairs)
 
     def _array(self, depth: int) -> Any:
-        if self._skips("$"):
+        if self._skips(b"$"):
             marker = self._take(1)[0]
-            check_intact(marker in _NUMBERS and self._skips("#"), "an array has no type or length")
+            check_intact(marker in _NUMBERS and self._skips(b"#"), "an array has no type or length")
             return self._numbers(marker, self._length())
-        if self._skips("#"):
+        if self._skips(b"#"):
             return [self.value(depth) for _ in range(self._length())]
         values = []
-        while not self._skips("]"):
+        while not self._skips(b"]"):
             values.append(self.value(depth))
         return values
 
@@ -59,17 +61,18 @@ class _Parser:
         return str(self._take(self._length()), "utf-8")
 
     def _length(self) -> int:
-        check_intact(self._skips("L"), f"byte {self.position} starts no length")
-        length = int.from_bytes(self._take(8))
-        check_intact(length <= len(self.data), "a length runs past the end of the file")
-        return length
+        start, self.position = self.position, self.position + _LENGTH.size
+        check_intact(self.position <= len(self.data), "the file is cut short")
+        marker, length = _LENGTH.unpack_from(self.data, start)
+        check_intact(marker == b"L" and length <= len(self.data), "a length is garbled")
+        return int(length)
 
-    def _skips(self, marker: str) -> bool:
-        found = self._take(1)[0] == ord(marker)
-        self.position -= not found
+    def _skips(self, marker: bytes) -> bool:
+        found = self.data.startswith(marker, self.position)
+        self.position += found
         return found
 
-    def _take(self, count: int) -> memoryview:
+    def _take(self, count: int) -> bytes:
         self.position += count
         check_intact(self.position <= len(self.data), "the file is cut short")
         return self.data[self.position - count : self.position]
