@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 import skops.io
 from lightgbm import LGBMClassifier
-from skl2onnx import to_onnx
 from sklearn import ensemble
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from xgboost import XGBClassifier
 
 import verifier
+from versions import TREES_TAKE_CATEGORIES, to_onnx
 
 ROWS = np.random.default_rng(0).normal(size=(90, 3)).astype(np.float32)
 ROWS[:, 2] = np.arange(90) % 6
@@ -42,6 +42,8 @@ def _models():
             categorical_column=[2], min_data_per_group=2, n_jobs=1, verbose=-1, **small
         ),
     }
+    if TREES_TAKE_CATEGORIES:
+        models["categories"] = ensemble.ExtraTreesClassifier(categorical_features=[2], **small)
     frame = pd.DataFrame(ROWS[:, :2]).assign(kind=pd.Categorical(list("abcdef") * 15))
     for name, model in models.items():
         model.fit(frame if name == "xgboost" else ROWS, TARGET)

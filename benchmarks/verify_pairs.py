@@ -59,7 +59,7 @@ def ours(paths, *options, repeat=2):
 
 
 def exported(forest):
-    from skl2onnx import to_onnx
+    from versions import to_onnx
 
     return to_onnx(forest, np.zeros((1, forest.n_features_in_), np.float32))
 

@@ -13,17 +13,17 @@ import onnxruntime
 import skops.io
 from lightgbm import LGBMClassifier
 from onnxmltools.convert.common.data_types import FloatTensorType
-from skl2onnx import to_onnx
 from sklearn import ensemble
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
-from sklearn.tree import DecisionTreeClassifier
+from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 from threadpoolctl import ThreadpoolController
 from xgboost import XGBClassifier
 
 from small_models import World
 from verifier import convert, verify
+from versions import TREES_TAKE_CATEGORIES, to_onnx
 
 _THREADS = ThreadpoolController()
 FAMILIES = [
@@ -107,6 +107,13 @@ TAKING_NAN = [
     lambda n: FAMILIES[8](n).set_params(categorical_column=[1], min_data_per_group=1, cat_smooth=0),
     lambda n: FAMILIES[8](n).set_params(zero_as_missing=True),
 ]
+if TREES_TAKE_CATEGORIES:
+    TAKING_NAN += [
+        lambda n: FAMILIES[2](n).set_params(categorical_features=[1]),
+        lambda n: ensemble.BaggingClassifier(
+            ExtraTreeClassifier(categorical_features=[1]), n, random_state=n
+        ),
+    ]
 
 
 def _saved(model, path, random):

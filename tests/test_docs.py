@@ -7,11 +7,11 @@ from pathlib import Path
 import joblib
 import numpy as np
 import pytest
-from skl2onnx import to_onnx
 from sklearn.datasets import load_iris
 from sklearn.ensemble import RandomForestClassifier
 
 from verifier.cli import commands
+from versions import to_onnx
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -10,7 +10,6 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from skl2onnx import to_onnx
 from sklearn.datasets import load_iris
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier
@@ -23,6 +22,7 @@ from verifier.certificates.folder import digest
 from verifier.checking import drat
 from verifier.equivalence.domains import describe_domain
 from verifier.tables.bounds import read_bounds
+from versions import to_onnx
 
 X, Y = load_iris(return_X_y=True)
 FOREST = RandomForestClassifier(5, max_depth=3, random_state=0).fit(X, Y)

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 import joblib
 import numpy as np
+import onnxruntime
 import pandas as pd
 import pytest
 from sklearn.datasets import load_iris, load_wine, make_classification
@@ -22,6 +23,7 @@ from verifier.distillation import autoencoder
 from verifier.distillation.exact import proved
 from verifier.distillation.waiting import run_aside
 from verifier.support.deadline import Deadline, OutOfTime
+from versions import to_onnx
 
 QUICK = {"samples": 3000, "prove_leaves": False}
 
@@ -105,10 +107,9 @@ def test_the_tree_works_with_the_librarys_tools(iris):
     assert "class: setosa" in export_text(tree)
     assert len(plot_tree(tree, ax=FigureCanvasAgg(Figure()).figure.subplots())) >= result.nodes
     assert tree.feature_importances_.sum() == pytest.approx(1)
-    onnxruntime, skl2onnx = map(pytest.importorskip, ("onnxruntime", "skl2onnx"))
     inputs = probes(forest, rows)
     matrix = inputs.to_numpy(np.float32)
-    session = onnxruntime.InferenceSession(skl2onnx.to_onnx(tree, matrix).SerializeToString())
+    session = onnxruntime.InferenceSession(to_onnx(tree, matrix).SerializeToString())
     assert np.array_equal(session.run(None, {"X": matrix})[0], tree.predict(inputs))
 
 

@@ -5,7 +5,6 @@ import numpy as np
 import onnxruntime
 import pandas as pd
 import pytest
-from skl2onnx import to_onnx
 from sklearn import datasets
 from sklearn.ensemble import (
     GradientBoostingClassifier,
@@ -18,6 +17,7 @@ from xgboost import XGBClassifier
 from small_models import World
 from verifier import InputError, assert_equivalent, convert, verify
 from verifier.readers.opening import open_model
+from versions import to_onnx
 
 X, Y = datasets.make_classification(
     200, 4, n_informative=3, n_redundant=0, flip_y=0.1, random_state=0

@@ -8,6 +8,7 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 import skops.io
 from scipy import stats
 from sklearn import ensemble, model_selection, preprocessing
@@ -18,6 +19,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
+from sklearn.tree._tree import Tree
 
 from forest_encodings.errors import InputError
 from readers.agreement import CATEGORICAL, assert_agrees, training_data
@@ -98,6 +100,25 @@ def test_a_parameter_search_is_its_best_model(tmp_path, saver, name, depths, opt
     for model in (search.fit(*training_data(0)), FrozenEstimator(search)):
         SAVERS[saver](model, tmp_path / "model")
         assert_agrees(tmp_path / "model", reference=model.predict, count=40)
+
+
+class TreeOfAnotherVersion:
+    def __reduce__(self):
+        return Tree, (1,)
+
+
+def test_a_file_that_another_version_saved_says_which(tmp_path):
+    model = DecisionTreeClassifier().fit(*training_data(0))
+    model.tree_, installed = TreeOfAnotherVersion(), sklearn.__version__
+    (tmp_path / "same").write_bytes(pickle.dumps(model))
+    with pytest.raises(InputError, match="not readable as a model"):
+        open_model(tmp_path / "same")
+    older = "0" + installed[1:]
+    (tmp_path / "other").write_bytes(
+        pickle.dumps(model).replace(installed.encode(), older.encode())
+    )
+    with pytest.raises(InputError, match=f"pip install scikit-learn=={older}"):
+        open_model(tmp_path / "other")
 
 
 class MakesFolder:

@@ -5,7 +5,6 @@ import pytest
 from hypothesis import given, settings
 from lightgbm import LGBMClassifier, LGBMRegressor
 from onnxmltools.convert.common.data_types import FloatTensorType
-from skl2onnx import to_onnx
 from sklearn import ensemble, preprocessing
 from sklearn.compose import ColumnTransformer
 from sklearn.feature_selection import SelectKBest
@@ -15,6 +14,7 @@ from sklearn.tree import DecisionTreeClassifier
 from xgboost import XGBClassifier, XGBRegressor
 
 from readers.agreement import CATEGORICAL, assert_agrees, seeds, training_data
+from versions import to_onnx
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 

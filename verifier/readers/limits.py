@@ -5,6 +5,8 @@ from forest_encodings.errors import InputError
 MAX_FEATURES = 100_000
 #: Comparing two models takes a number for each pair of classes.
 MAX_CLASSES = 2_000
+#: Over all of a scikit-learn model's tests on categories, the categories that each one routes.
+MAX_CATEGORY_ROUTES = 50_000_000
 #: onnxruntime builds its trees by recursion.
 MAX_ONNX_DEPTH = 10_000
 

@@ -7,10 +7,15 @@ data from its arguments.
 import io
 import math
 import pickle
+import re
 import warnings
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import metadata
 from pathlib import Path
 from types import FunctionType
-from typing import Any, BinaryIO, ClassVar
+from typing import IO, Any, BinaryIO, ClassVar
 
 import numpy as np
 from joblib.numpy_pickle import NumpyArrayWrapper, NumpyUnpickler
@@ -110,6 +115,7 @@ _BOOSTERS = {
     ("lightgbm.basic", "Booster"): SavedLightGBM,
 }
 _ALIGNED_RECORD = 0x80
+_SAVED_BY = re.compile(rb"_sklearn_version.{0,300}?(\d{1,3}\.\d{1,3}\.\d{1,3})", re.DOTALL)
 _RENAMED = {
     "__builtin__": "builtins",
     "numpy.core.multiarray": "numpy._core.multiarray",
@@ -128,7 +134,25 @@ def load_pickle(path: Path) -> Any:
                 "this is no joblib, skops, ONNX, XGBoost or LightGBM file; name a model"
             )
         stream = file if decompressed is file else _unpacked(decompressed)
-        return _AllowListUnpickler(str(path), stream, ensure_native_byte_order=True).load()
+        with _blaming_version(stream):
+            return _AllowListUnpickler(str(path), stream, ensure_native_byte_order=True).load()
+
+
+@contextmanager
+def _blaming_version(stream: IO[bytes]) -> Iterator[None]:
+    """scikit-learn cannot load all that its other versions saved, and fails without saying so."""
+    try:
+        yield
+    except (TypeError, ValueError) as error:
+        stream.seek(0)
+        found, installed = _SAVED_BY.search(stream.read()), metadata.version("scikit-learn")
+        if isinstance(error, InputError) or not found or found[1].decode() == installed:
+            raise
+        saved = found[1].decode()
+        raise InputError(
+            f"it was saved by scikit-learn {saved}, and {installed} cannot load it; "
+            f"run pip install scikit-learn=={saved}, or train it again"
+        ) from error
 
 
 def _unpacked(decompressed: BinaryIO) -> BinaryIO:
@@ -147,7 +171,11 @@ def load_skops(path: Path) -> Any:
             raise InputError("skops would load its Booster unchecked; use joblib or save_model")
         if not _lists(_TRAINING_ONLY, module, name):
             _check_allowed(module, name)
-    with warnings.catch_warnings(action="ignore"):
+    with (
+        warnings.catch_warnings(action="ignore"),
+        zipfile.ZipFile(path) as archive,
+        _blaming_version(archive.open("schema.json")),
+    ):
         return skops.load(path, trusted=names)
 
 
@@ -208,19 +236,21 @@ class _ArrayWrapper(NumpyArrayWrapper):  # type: ignore[misc]
 def _checked_dtype_state(blank: np.dtype[Any], state: Any) -> Any:
     """numpy trusts a pickled type's fields and flags, so they go through its constructor first."""
     _, order, subarray, names, fields, _, _, flags = state[:8]
-    plain = subarray is None and blank.kind in "biufSUOV" and blank.isbuiltin != 1
-    check_intact(plain, "an array has an odd type")
-    if names is None:
+    check_intact(blank.kind in "biufSUOV" and blank.isbuiltin != 1, "an array has an odd type")
+    if names is None and subarray is None:
         return blank.newbyteorder(order).__reduce__()[2]
-    formats, offsets = ([fields[name][part] for name in names] for part in (0, 1))
-    layout: Any = {
-        "names": names,
-        "formats": formats,
-        "offsets": offsets,
-        "itemsize": blank.itemsize,
-    }
+    layout: Any = subarray
+    if subarray is None:
+        formats, offsets = ([fields[name][part] for name in names] for part in (0, 1))
+        layout = {
+            "names": names,
+            "formats": formats,
+            "offsets": offsets,
+            "itemsize": blank.itemsize,
+        }
     record = np.dtype(layout, align=bool(flags & _ALIGNED_RECORD))
-    check_intact(blank.kind == "V" and not record.hasobject, "an array has an odd type")
+    fits = blank.kind == record.kind == "V" and record.itemsize == blank.itemsize
+    check_intact(fits and not record.hasobject, "an array has an odd type")
     return record.__reduce__()[2]
 
 

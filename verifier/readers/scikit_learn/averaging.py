@@ -1,5 +1,7 @@
 """Single trees, forests and bagging: the mean of the leaves, in tree order."""
 
+import warnings
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -11,6 +13,7 @@ from forest_encodings.errors import InputError
 from forest_encodings.forest import LEAF, Forest, Nodes
 from forest_encodings.readout import Readout
 from verifier.readers.limits import check_intact
+from verifier.readers.scikit_learn.categories import has_categories, with_category_tests
 from verifier.readers.scikit_learn.trees import (
     admitting_nan,
     class_labels,
@@ -18,7 +21,6 @@ from verifier.readers.scikit_learn.trees import (
     float32_forest,
     leaf_table,
     member_trees,
-    predict_quietly,
     stacked_nodes,
     stacked_votes,
 )
@@ -46,8 +48,8 @@ def open_averaging(estimator: Any, *, hard: bool) -> Source:
     else:
         width = estimator.n_features_in_
         check_intact(all(m.n_features_in_ == width for m in members), "a tree has other features")
-        forest = admitting_nan(forest, members[0])
-    source = estimator_source(estimator, forest)
+        forest = admitting_nan(forest, estimator if has_categories(estimator) else members[0])
+    source = with_category_tests(estimator_source(estimator, forest), estimator, members)
     return replace(
         source,
         predict=partial(_majority, estimator) if hard and len(members) > 1 else source.predict,
@@ -93,8 +95,15 @@ def _bagging_domain(bagging: Any, forest: Forest) -> Forest:
 def _majority(forest: Any, rows: Floats) -> Array:
     """The paper's forest, from the library's own trees. A tie goes to the first class."""
     counts = np.zeros((len(rows), len(forest.classes_)), np.int64)
-    given = getattr(forest, "estimators_features_", [slice(None)] * len(forest.estimators_))
-    for member, columns in zip(forest.estimators_, given, strict=True):
-        labels = predict_quietly(member, rows[:, columns]).astype(np.int64)
-        counts[np.arange(len(rows)), labels] += 1
+    with warnings.catch_warnings(action="ignore"):
+        for labels in _member_labels(forest, rows):
+            counts[np.arange(len(rows)), labels.astype(np.int64)] += 1
     return np.asarray(forest.classes_[counts.argmax(axis=1)])
+
+
+def _member_labels(forest: Any, rows: Floats) -> Iterator[Array]:
+    if hasattr(forest, "estimators_features_"):
+        pairs = zip(forest.estimators_, forest.estimators_features_, strict=True)
+        return (member.predict(rows[:, columns]) for member, columns in pairs)
+    recoded = forest._validate_X_predict(rows)
+    return (member.predict(recoded, check_input=False) for member in forest.estimators_)

@@ -11,6 +11,7 @@ from forest_encodings.errors import InputError
 from forest_encodings.readout import Readout
 from verifier.readers.limits import check_intact
 from verifier.readers.margins import margin_votes
+from verifier.readers.scikit_learn.categories import with_category_tests
 from verifier.readers.scikit_learn.trees import (
     admitting_nan,
     class_labels,
@@ -49,7 +50,8 @@ def open_adaboost(estimator: Any) -> Source:
     readout = Readout(zeros, zeros, classes, divisor=float(weights.sum()), cut=cut)
     votes = stacked_votes(trees, map(table, members, weights))
     forest = float32_forest(estimator, stacked_nodes(trees), votes, readout)
-    return estimator_source(estimator, admitting_nan(forest, estimator))
+    source = estimator_source(estimator, admitting_nan(forest, estimator))
+    return with_category_tests(source, estimator, members)
 
 
 def open_gradient_boosting(estimator: Any) -> Source:

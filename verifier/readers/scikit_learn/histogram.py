@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_array
 from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
 from forest_encodings import floats
@@ -17,6 +16,7 @@ from forest_encodings.forest import LEAF, Nodes, make_forest
 from verifier.readers.limits import check_intact
 from verifier.readers.margins import margin_votes
 from verifier.readers.scikit_learn.boosting import ABOVE_ZERO, margin_readout
+from verifier.readers.scikit_learn.categories import category_lists
 from verifier.readers.scikit_learn.trees import (
     class_labels,
     estimator_source,
@@ -94,7 +94,7 @@ def _with_categories(
 ) -> tuple[Nodes, Domain]:
     """The trees see the categorical columns first, as codes; any other value there is NaN."""
     is_category = np.asarray(estimator.is_categorical_, bool)
-    values = _category_values(estimator, np.flatnonzero(is_category))
+    values = _category_values(estimator)
     inner = nodes.left != LEAF
     check_intact(
         len(is_category) == accepts.n_features
@@ -117,17 +117,10 @@ def _with_categories(
     return nodes._replace(feature=source[nodes.feature]), replace(accepts, low=-high, high=high)
 
 
-def _category_values(estimator: Any, features: Ints) -> Floats:
+def _category_values(estimator: Any) -> Floats:
     """The number behind each code of each categorical column; NaN for unused codes."""
-    steps = estimator._preprocessor.named_transformers_
-    check = steps["numerical"].func
-    check_intact(getattr(check, "func", None) is check_array, "its preprocessing was changed")
-    values = np.full((len(features), _CODES), np.nan)
-    for row, categories in enumerate(steps["encoder"].categories_):
-        if categories.dtype.kind not in "biuf" or np.any(np.abs(categories.astype(float)) >= 2**53):
-            raise InputError(
-                f"the categories of feature {features[row]} are not plain numbers; "
-                "encode them as numbers before training"
-            )
-        values[row, : len(categories)] = categories
+    lists = category_lists(estimator, "encoder")
+    values = np.full((len(lists), _CODES), np.nan)
+    for row, categories in zip(values, lists, strict=True):
+        row[: len(categories)] = categories
     return values

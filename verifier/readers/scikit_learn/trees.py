@@ -86,7 +86,7 @@ def admitting_nan(forest: Forest, estimator: Any) -> Forest:
     """
     try:
         predict_quietly(estimator, np.full((1, estimator.n_features_in_), np.nan))
-    except ValueError:
+    except (ValueError, TypeError):  # the second from an encoder of text
         return forest
     return replace(forest, accepts=replace(forest.accepts, missing=~forest.accepts.missing))
 

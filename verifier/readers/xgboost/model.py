@@ -21,7 +21,7 @@ from verifier.readers.saved import SavedXGBoost
 from verifier.readers.source import Source, native_first
 from verifier.readers.splits import with_range_sent
 from verifier.readers.xgboost.document import Boosted, check_saved, parse, read_learner
-from verifier.support.extras import require
+from verifier.support.extras import release_of, require
 
 _CLASSIFIERS = ("XGBClassifier", "XGBRFClassifier")
 _REGRESSORS = ("XGBRegressor", "XGBRFRegressor", "XGBRanker")
@@ -164,7 +164,7 @@ def _without_trees(boosted: Boosted) -> Any:
     learner = {key: boosted.learner[key] for key in ("learner_model_param", "objective")}
     learner |= {"attributes": {}, "gradient_booster": {"name": "gbtree", "model": model}}
     library = require("xgboost", "xgboost")
-    version = [int(part) for part in library.__version__.split(".")[:2]] + [0]
+    version = [*release_of(library), 0]
     document = json.dumps({"learner": learner, "version": version})
     booster = library.Booster(model_file=bytearray(document.encode()))
     booster.set_param({"nthread": 1})
@@ -173,8 +173,10 @@ def _without_trees(boosted: Boosted) -> Any:
 
 def _forest(boosted: Boosted, readout: Readout, rounds: int, missing: float) -> Forest:
     nodes, value = boosted.nodes, boosted.value
-    if boosted.weights is not None:  # dart predicts each tree from the base, and takes it off again
-        base = readout.start[boosted.score].astype(np.float32)
+    if boosted.weights is not None:
+        # Until 3.3 merged it into gbtree, dart predicts each tree from the base and takes it off.
+        separate = boosted.learner["gradient_booster"]["name"] == "dart"
+        base = readout.start[boosted.score].astype(np.float32) * separate
         weights = boosted.weights[boosted.tree].astype(np.float32)
         with np.errstate(all="ignore"):
             value = ((value.astype(np.float32) + base) - base) * weights
