@@ -55,12 +55,14 @@ def _export(model, rows):
 
 
 def _labels(model, rows):
-    if hasattr(model, "predict"):
-        return model.predict(rows)
+    return model.predict(rows) if hasattr(model, "predict") else np.ravel(_run(model, rows)[0])
+
+
+def _run(model, rows):
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 4
     session = onnxruntime.InferenceSession(model.SerializeToString(), options)
-    return np.ravel(session.run(None, {"X": rows})[0])
+    return session.run(None, {"X": rows})
 
 
 def real_libraries(engine, seed):
@@ -81,7 +83,22 @@ def real_libraries(engine, seed):
         first = trained()
         second = trained() if random.random() < 0.25 else _export(first, rows)
         result = verify(first, second, bounds=world.bounds, dtype="float32", engine=engine)
-        return _judged(result, rows, _labels(first, rows) != _labels(second, rows))
+        differ = _labels(first, rows) != _labels(second, rows)
+        if result.verdict == "unknown" and not differ.any() and _tied_alone(first, second, rows):
+            return result.verdict
+        return _judged(result, rows, differ)
+
+
+def _tied_alone(model, export, rows):
+    """Whether the export has a tie, which threads may break, where the model has none."""
+    if hasattr(export, "predict"):
+        return False
+    theirs = [
+        sorted(row.values()) if isinstance(row, dict) else np.sort(row)
+        for row in _run(export, rows)[1]
+    ]
+    leads = [np.diff(table)[:, -1] for table in (np.sort(model.predict_proba(rows)), theirs)]
+    return np.any((leads[0] > 1e-5) & (leads[1] < 1e-6))
 
 
 def _judged(result, rows, differ):

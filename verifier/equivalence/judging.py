@@ -17,7 +17,6 @@ from verifier.support.progress import progress
 
 _MOST_HALVINGS = 2000
 _MOST_UNSETTLED = 3
-_MOST_ROWS_INSPECTED = 256
 
 
 class GaveUp(Exception):
@@ -120,26 +119,34 @@ class Judge:
         for side in range(2):
             replay(side, apart(tolerance or 0) & ~close[side])
         differ = apart(tolerance or 0)
-        doubts = [self._order_shows(side, rows, close[side] & ~differ) for side in range(2)]
-        unsure = doubts[0] | doubts[1]
-        if tolerance is not None:
-            return Examined(differ, np.zeros(len(rows), bool), unsure)
-        gaps = [self._gap(side, run.scores, outputs, differ) for side, run in enumerate(runs)]
-        bounds = self._comparison.tie_bounds
-        return Examined(differ, (gaps[0] <= bounds[0]) & (gaps[1] <= bounds[1]), unsure)
+        tie = np.full(len(rows), tolerance is None)
+        for side, run in enumerate(runs if tolerance is None else ()):
+            tie &= self._gap(side, run.scores, outputs, differ) <= self._comparison.tie_bounds[side]
+        doubts = [self._order_shows(side, rows, close[side] & ~differ, tie) for side in range(2)]
+        return Examined(differ, tie, doubts[0] | doubts[1])
 
-    def _order_shows(self, side: int, rows: Floats, close: Bools) -> Bools:
-        """The close rows on which another order of summation might give other scores."""
+    def _order_shows(self, side: int, rows: Floats, close: Bools, tie: Bools) -> Bools:
+        """The close rows on which another order of summation might give other scores.
+
+        One such row decides the verdict, so those after it stay in doubt. Ties cost the verdict
+        less, and come last.
+        """
         own, tally = self._comparison.sides[side], self._comparison.tallies[side]
         shows = close & (not (own.readout.ordered or own.sums.exact or tally.decided))
         if not shows.any():
             return shows
-        inspected = np.flatnonzero(shows)[:_MOST_ROWS_INSPECTED]
-        reached = evaluate.reached_leaves(own.forest, rows[inspected])
-        for row, leaves in zip(inspected, reached, strict=True):
-            votes = own.forest.votes.take(leaves)
-            tree = row_of_each_entry(votes.start)
-            shows[row] = not rounding.bound_sums(own.readout, tree, votes.score, votes.value).exact
+        order = np.r_[np.flatnonzero(shows & ~tie), np.flatnonzero(shows & tie)]
+        exact = set()
+        for row, leaves in zip(
+            order, evaluate.reached_leaves(own.forest, rows[order]), strict=True
+        ):
+            if leaves.tobytes() not in exact:
+                votes = own.forest.votes.take(leaves)
+                tree = row_of_each_entry(votes.start)
+                if not rounding.bound_sums(own.readout, tree, votes.score, votes.value).exact:
+                    break
+                exact.add(leaves.tobytes())
+            shows[row] = False
         return shows
 
     def _gap(self, side: int, table: Floats, labels: list[Array], differ: Bools) -> Floats:
