@@ -60,7 +60,7 @@ class Neighbours:
                 self._found[members] = found
 
     def draw(self, of: Ints, random: Random) -> Ints:
-        return self._nearest[of, random.integers(self._found[of])]
+        return np.asarray(self._nearest[of, random.integers(self._found[of])])
 
 
 def principal_points(rows: Array, columns: Columns) -> Floats:

@@ -7,6 +7,7 @@ is relaxed by the rounding, so a solution is a candidate and no solution is a pr
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import permutations
 from typing import NamedTuple
 
 import numpy as np
@@ -54,7 +55,7 @@ def question_formula(
     restate = np.mean(comparison.partner >= 0) > 0.5
 
     def options() -> Iterator[int]:
-        for a, b in zip(*np.nonzero(~np.eye(n_labels, dtype=bool)), strict=True):
+        for a, b in permutations(range(n_labels), 2):
             if FALSE not in (says_first[a], says_second[b]):
                 wanted = restate or not implied[a, b]
                 apart = difference.ahead(b, a, question.gap[a, b]) if wanted else TRUE

@@ -32,7 +32,7 @@ class TreeFormula:
         self.used = circuit.variables(n_slots)
         self.parent = [self._parents(slot) for slot in range(n_slots)]
         self.feature = [circuit.variables(problem.n_features) for _ in self.used]
-        self.above = [circuit.variables(problem.n_thresholds.max() - 1) for _ in self.used]
+        self.above = [circuit.variables(int(problem.n_thresholds.max()) - 1) for _ in self.used]
         self.right = [circuit.variables(problem.n_points) for _ in self.used]
         self.label = [circuit.variables(problem.n_classes) for _ in range(2 * n_slots + 1)]
         self.vote = [self._one_class() for _ in range(problem.n_points)]

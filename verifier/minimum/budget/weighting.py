@@ -90,7 +90,7 @@ def _descend(
     n_left = problem.n_trees - states.n_chosen
     overdraft, alive = np.zeros(shares.shape), np.arange(states.size)
     trial, least_slack = shares.copy(), np.full(states.size, np.iinfo(np.int64).max)
-    work = table_work(regions, states.largest(n_left).max(initial=0))
+    work = table_work(regions, int(states.largest(n_left).max(initial=0)))
     spent = 0
     for _ in range(rounds):
         if len(alive) == 0 or spent > _WORK_PER_DESCENT:
@@ -126,7 +126,8 @@ def tables(
     """An error table for each run of states, with a lane per state."""
     largest = states.largest(problem.n_trees - states.n_chosen)
     for part in in_lanes(states.size):
-        yield part, error_table(problem, regions, fill_lanes(weights[part]), largest[part].max())
+        most = int(largest[part].max())
+        yield part, error_table(problem, regions, fill_lanes(weights[part]), most)
 
 
 def _whole_weights(shares: Floats, room: Ints) -> Ints:
