@@ -5,6 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn import ensemble, tree
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MinMaxScaler
 
 from forest_encodings import evaluate
 from forest_encodings.errors import InputError
@@ -33,6 +35,15 @@ MODELS = {
     "bagging": lambda random_state, **given: ensemble.BaggingClassifier(
         tree.DecisionTreeClassifier(**given), 3, random_state=random_state
     ),
+    # Each member takes the third of its own columns for the categorical one.
+    "bagged columns": lambda random_state, **given: ensemble.BaggingClassifier(
+        tree.ExtraTreeClassifier(**given),
+        4,
+        max_features=3,
+        bootstrap_features=True,
+        random_state=random_state,
+    ),
+    "pipeline": lambda **given: make_pipeline(MinMaxScaler(), tree.DecisionTreeClassifier(**given)),
     "adaboost": lambda random_state, **given: ensemble.AdaBoostClassifier(
         tree.DecisionTreeClassifier(max_depth=2, **given), n_estimators=3, random_state=random_state
     ),
@@ -68,7 +79,7 @@ def test_hashed_tests_take_more_categories_than_a_bitset():
     np.testing.assert_array_equal(evaluate.predict(forest, rows), model.predict(rows))
 
 
-@pytest.mark.parametrize("kind", ["tree", "forest", "adaboost"])
+@pytest.mark.parametrize("kind", ["tree", "forest", "bagged columns", "adaboost"])
 def test_accepted_inputs(kind):
     assert_accepts_exactly(open_model(fitted(kind)[0]))
 
