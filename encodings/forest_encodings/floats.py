@@ -23,7 +23,7 @@ def largest(dtype: FloatType) -> float:
 
 def nearest(values: ArrayLike, dtype: FloatType) -> Floats:
     """The values after a cast to `dtype`."""
-    with np.errstate(over="ignore"):
+    with np.errstate(over="ignore", invalid="ignore"):  # the second for a signalling NaN
         return np.asarray(values, dtype=np.float64).astype(dtype).astype(np.float64)
 
 

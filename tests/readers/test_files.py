@@ -2,6 +2,7 @@ import os
 import pickle
 import subprocess
 import sys
+import warnings
 import zipfile
 
 import joblib
@@ -100,6 +101,15 @@ def test_a_parameter_search_is_its_best_model(tmp_path, saver, name, depths, opt
     for model in (search.fit(*training_data(0)), FrozenEstimator(search)):
         SAVERS[saver](model, tmp_path / "model")
         assert_agrees(tmp_path / "model", reference=model.predict, count=40)
+
+
+def test_a_signalling_nan_is_refused_without_a_warning(tmp_path):
+    model = DecisionTreeClassifier().fit(*training_data(0))
+    model.tree_.threshold.view(np.uint64)[0] = 0x7FF0_0000_0000_0001
+    joblib.dump(model, tmp_path / "model")
+    for given in (model, tmp_path / "model"):
+        with warnings.catch_warnings(action="error"), pytest.raises(InputError, match="is NaN"):
+            open_model(given)
 
 
 class TreeOfAnotherVersion:

@@ -26,7 +26,8 @@ _OPEN_FILES = Path("/proc/self/fd")
 def reading(path: PathLike, what: str) -> Iterator[None]:
     """Turn any failure to parse `path` into one line that names the file."""
     try:
-        yield
+        with np.errstate(all="ignore"):  # damaged numbers are refused, with no warning before
+            yield
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
     except OSError as error:
