@@ -17,7 +17,6 @@ from measure import VERIFIER, print_table, run_process, timed
 
 SCALES = 1, 10, 100
 MOST_GROWTH = 13
-_REPEATED_BELOW_SECONDS = 4
 
 
 def measure(job):
@@ -26,9 +25,7 @@ def measure(job):
     call(job)
     allocated = tracemalloc.get_traced_memory()[1] / 2**20
     tracemalloc.stop()
-    seconds, _ = timed(call, job)
-    if seconds < _REPEATED_BELOW_SECONDS:
-        seconds = min(seconds, timed(call, job, repeat=2)[0])
+    seconds, _ = timed(call, job, repeat=3)
     run = run_process(VERIFIER, *job.words())
     assert run.code in (0, 1, 3), (job, run)
     return seconds, allocated, run.seconds, run.peak_mb

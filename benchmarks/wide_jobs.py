@@ -21,7 +21,7 @@ from xgboost import XGBClassifier
 import verifier
 from verify_pairs import exported, forest_on, table
 
-SEED = 41
+SEED = 2027
 
 
 class Job(NamedTuple):

@@ -3,6 +3,7 @@
 Only speed depends on the guess: any pairing, and any ratio of scales, leads to a sound proof.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from forest_encodings.tally import Side
 
 _PROBES = 256
 _MOST_COMPARISONS = 4_000_000
+_TREES_AT_ONCE = 64
 _LIKENESS = 0.9
 
 
@@ -91,13 +93,18 @@ def _pair_by_behaviour(
         outputs = mark[evaluate.reached_leaves(forest, rows)[:, trees]]
         outputs -= outputs.mean(axis=0)
         profiles.append(outputs / np.maximum(np.linalg.norm(outputs, axis=0), 1e-300))
-    likeness = profiles[0].T @ profiles[1]
-    likeness += 1e-6 * (mine[:, None] == theirs[None, :])
-    for row in np.argsort(-likeness.max(axis=1)):
-        column = likeness[row].argmax()
-        if likeness[row, column] >= _LIKENESS:
-            partner[mine[row]] = theirs[column]
-            likeness[:, column] = 0
+
+    def likenesses(rows: Ints) -> Iterator[Floats]:
+        """Made in blocks, since the whole table would dwarf two forests of stumps."""
+        for block in np.array_split(rows, -(-len(rows) // _TREES_AT_ONCE)):
+            yield from profiles[0][:, block].T @ profiles[1] + 1e-6 * (mine[block, None] == theirs)
+
+    order = np.argsort([-likeness.max() for likeness in likenesses(np.arange(len(mine)))])
+    free = np.ones(len(theirs), bool)
+    for row, likeness in zip(order, likenesses(order), strict=True):
+        column = (likeness * free).argmax()
+        if free[column] and likeness[column] >= _LIKENESS:
+            partner[mine[row]], free[column] = theirs[column], False
 
 
 def _pair_by_position(first: Forest, second: Forest, partner: Ints) -> None:

@@ -12,6 +12,7 @@ from concurrent.futures import CancelledError, Future
 import numpy as np
 import psutil
 import pytest
+from joblib.externals.loky.process_executor import _ExecutorManagerThread
 
 import verifier
 from verifier.minimum import workers
@@ -184,3 +185,20 @@ def test_dask_survives_a_killed_worker(tmp_path):
         found = verifier.search(n=7, trees=3, until_lower=37, checkpoint=path, **options)
     assert killed
     assert (found.status, found.upper) == ("optimal", 36)
+
+
+@pytest.mark.filterwarnings("error::pytest.PytestUnhandledThreadExceptionWarning")
+def test_the_pool_can_close_right_after_it_got_a_unit(monkeypatch):
+    wait = _ExecutorManagerThread.wait_result_broken_or_wakeup
+
+    def wake_late(thread):
+        event = wait(thread)
+        time.sleep(0.1)
+        return event
+
+    monkeypatch.setattr(_ExecutorManagerThread, "wait_result_broken_or_wakeup", wake_late)
+    monkeypatch.setattr(workers, "_SECONDS_ALONE", 0)
+    with workers.Cores(Workshop(majority_task(3, 3).problem, True), 2) as cores:
+        cores.submit(None, 1)
+        time.sleep(0.02)
+        assert cores.submit(None, 1).running()

@@ -13,10 +13,12 @@ from typing import Any
 
 from forest_encodings.errors import InputError
 from verifier.minimum.workshop import Unit, Workshop, run_on_worker
+from verifier.support.deadline import Deadline
 from verifier.support.extras import require
 
 # Starting processes takes about a second, which a short search should not pay.
 _SECONDS_ALONE = 1.5
+_QUEUEING_SECONDS = 1
 _CONNECT_SECONDS = 10
 _RECOUNT_SECONDS = 2
 
@@ -78,7 +80,7 @@ class Cores(Workers):
             )
         try:
             with _holding_interrupts():
-                return self._send(self._pool, unit, seconds)
+                return _once_queued(self._send(self._pool, unit, seconds))
         except BrokenExecutor:
             self._stop()
             raise
@@ -90,6 +92,14 @@ class Cores(Workers):
 
 
 _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+
+
+def _once_queued(future: Future[Any]) -> Future[Any]:
+    """loky's thread crashes if the pool is killed before it has taken up a new unit."""
+    patience = Deadline(_QUEUEING_SECONDS)
+    while patience.remaining and not (future.running() or future.done()):
+        time.sleep(0.001)
+    return future
 
 
 @contextmanager
