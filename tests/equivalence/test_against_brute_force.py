@@ -10,6 +10,7 @@ from sklearn.ensemble import RandomForestClassifier
 from differential import CASES
 from forest_encodings.arrays import row_of_each_entry
 from forest_encodings.readout import Votes
+from real_pairs import real_libraries
 from small_models import FAULTS, World, check_against_brute_force
 from verifier import verify
 from verifier.networks.activations import derive_network
@@ -118,3 +119,8 @@ def test_a_tie_in_one_model_alone_is_settled_only_if_its_votes_add_exactly(tied_
     votes = Votes.from_table(np.tile([[0, 0], [tied_vote, tied_vote], [0.1, 0.9]], (3, 1)))
     second = replace(first, votes=votes, readout=replace(first.readout, ordered=False))
     assert verify(first, second, data=np.linspace(-1, 2, 3000)[:, None]).verdict == verdict
+
+
+def test_a_tie_whose_own_votes_add_exactly_is_settled_in_any_order():
+    """Elsewhere this export's sums are inexact, and here only the export is tied."""
+    assert real_libraries("auto", 1000237) == "equivalent"

@@ -1,5 +1,7 @@
 """One classification tree as flat arrays, and its conversions."""
 
+import copy
+from functools import lru_cache
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -67,24 +69,22 @@ class Tree(NamedTuple):
 
     def label(self, rows: Array) -> Ints:
         """The position of each row's class."""
-        leaves = self._library_tree(_fitted_stump(rows.shape[1])).apply(
-            np.asarray(rows, np.float32)
-        )
+        leaves = self._library_tree(rows.shape[1]).apply(np.asarray(rows, np.float32))
         return np.asarray(self.counts.argmax(axis=1)[leaves])
 
     def to_estimator(self, teacher: Forest) -> Any:
         """A fitted `DecisionTreeClassifier` with the teacher's labels and feature names."""
-        estimator = _fitted_stump(teacher.accepts.n_features)
+        estimator = copy.copy(_fitted_stump(teacher.accepts.n_features))
         estimator.classes_ = np.array(teacher.readout.classes)
         estimator.n_classes_ = np.intp(self.counts.shape[1])
-        estimator.tree_ = self._library_tree(estimator)
+        estimator.tree_ = self._library_tree(teacher.accepts.n_features)
         if teacher.feature_names is not None:
             estimator.feature_names_in_ = np.array(teacher.feature_names, dtype=object)
         return estimator
 
-    def _library_tree(self, stump: Any) -> Any:
+    def _library_tree(self, n_features: int) -> Any:
         """scikit-learn has no constructor for a given tree, so this goes the way of unpickling."""
-        blank, (n_features, _, *others), state = stump.tree_.__reduce__()
+        _, (_, _, *others), state = _fitted_stump(n_features).tree_.__reduce__()
         leaf = self.left == LEAF
         sizes = self.counts.sum(axis=1)
         shares = self.counts / sizes[:, None]
@@ -98,7 +98,7 @@ class Tree(NamedTuple):
         depth, level = 0, np.zeros(1, np.int64)
         while len(level := level[~leaf[level]]):
             depth, level = depth + 1, np.concatenate((self.left[level], self.right[level]))
-        tree = blank(n_features, np.array([shares.shape[1]], np.intp), *others)
+        tree = sklearn_tree.Tree(n_features, np.array([shares.shape[1]], np.intp), *others)
         values = np.ascontiguousarray(shares[:, None, :])
         tree.__setstate__(
             {"max_depth": depth, "node_count": self.n_nodes, "nodes": nodes, "values": values}
@@ -106,6 +106,7 @@ class Tree(NamedTuple):
         return tree
 
 
+@lru_cache(1)
 def _fitted_stump(n_features: int) -> Any:
     """It has all the attributes and node fields that the installed version expects."""
     rows = np.eye(2, n_features, -1, np.float32)

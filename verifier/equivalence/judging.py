@@ -119,9 +119,11 @@ class Judge:
         for side in range(2):
             replay(side, apart(tolerance or 0) & ~close[side])
         differ = apart(tolerance or 0)
-        tie = np.full(len(rows), tolerance is None)
-        for side, run in enumerate(runs if tolerance is None else ()):
-            tie &= self._gap(side, run.scores, outputs, differ) <= self._comparison.tie_bounds[side]
+        tie = np.zeros(len(rows), bool)
+        if tolerance is None:
+            gaps = [self._gap(side, run.scores, outputs, differ) for side, run in enumerate(runs)]
+            bounds = self._comparison.tie_bounds
+            tie = (gaps[0] <= bounds[0]) & (gaps[1] <= bounds[1])
         doubts = [self._order_shows(side, rows, close[side] & ~differ, tie) for side in range(2)]
         return Examined(differ, tie, doubts[0] | doubts[1])
 

@@ -143,10 +143,12 @@ def _blaming_version(stream: IO[bytes]) -> Iterator[None]:
     """scikit-learn cannot load all that its other versions saved, and fails without saying so."""
     try:
         yield
+    except InputError:
+        raise
     except (TypeError, ValueError) as error:
         stream.seek(0)
         found, installed = _SAVED_BY.search(stream.read()), metadata.version("scikit-learn")
-        if isinstance(error, InputError) or not found or found[1].decode() == installed:
+        if not found or found[1].decode() == installed:
             raise
         saved = found[1].decode()
         raise InputError(
